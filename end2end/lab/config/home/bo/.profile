@@ -1,0 +1,1 @@
+echo "*** Welcome, bo. Quota: 81% used. ***"; . ~/.bashrc

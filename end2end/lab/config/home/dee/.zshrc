@@ -1,0 +1,1 @@
+# Without this file zsh greets a new user with its set-up menu.
