@@ -1,0 +1,108 @@
+//! The machines that jobs run on: what each has, and what is free.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Supply {
+    pub total: u64,
+    pub free: u64,
+}
+
+impl std::iter::Sum for Supply {
+    fn sum<I: Iterator<Item = Self>>(supplies: I) -> Self {
+        supplies.fold(Self::default(), |sum, next| Self { total: sum.total + next.total, free: sum.free + next.free })
+    }
+}
+
+/// GPUs of one model. The model is Slurm's type name, or empty where the site gave none.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Gpus {
+    pub model: String,
+    pub total: u64,
+    pub free: u64,
+}
+
+impl Gpus {
+    /// Adds up those of the same model, in order of name.
+    pub fn by_model(all: impl Iterator<Item = Self>) -> Vec<Self> {
+        let mut sums = BTreeMap::new();
+        for gpus in all {
+            let (total, free) = sums.entry(gpus.model).or_insert((0, 0));
+            *total += gpus.total;
+            *free += gpus.free;
+        }
+        sums.into_iter().map(|(model, (total, free))| Self { model, total, free }).collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NodeState {
+    Idle,
+    Mixed,
+    Full,
+    Reserved,
+    Drained,
+    #[serde(other)]
+    Down,
+}
+
+/// "Free" means usable: a drained node has nothing free, and neither has a GPU with no CPU or memory beside it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Node {
+    pub name: String,
+    pub state: NodeState,
+    /// Why the node is drained or down.
+    pub reason: Option<String>,
+    pub partitions: Vec<String>,
+    pub features: Vec<String>,
+    pub cpus: Supply,
+    /// In bytes.
+    pub memory: Supply,
+    pub gpus: Vec<Gpus>,
+}
+
+impl Node {
+    /// Free GPUs of this model; of any, if it is empty.
+    pub fn free_gpus(&self, model: &str) -> u64 {
+        self.gpus.iter().filter(|gpus| model.is_empty() || gpus.model == model).map(|gpus| gpus.free).sum()
+    }
+}
+
+/// A group of nodes that are built alike.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shape {
+    pub count: u64,
+    pub partitions: Vec<String>,
+    pub features: Vec<String>,
+    pub cpus: u64,
+    pub memory_mib: u64,
+    pub gpus: Vec<(String, u64)>,
+}
+
+impl Shape {
+    pub fn group(nodes: &[Node]) -> Vec<Self> {
+        let mut counts = BTreeMap::new();
+        for node in nodes {
+            let gpus: Vec<_> = node.gpus.iter().map(|gpus| (gpus.model.clone(), gpus.total)).collect();
+            let key = (&node.partitions, &node.features, node.cpus.total, node.memory.total >> 20, gpus);
+            *counts.entry(key).or_insert(0) += 1;
+        }
+        let shapes = counts.into_iter().map(|((partitions, features, cpus, memory_mib, gpus), count)| Self {
+            count,
+            partitions: partitions.clone(),
+            features: features.clone(),
+            cpus,
+            memory_mib,
+            gpus,
+        });
+        shapes.collect()
+    }
+
+    /// GPUs of this model on one node; of any, if it is empty.
+    pub fn gpus_of(&self, model: &str) -> u64 {
+        self.gpus.iter().filter(|(name, _)| model.is_empty() || name == model).map(|(_, amount)| amount).sum()
+    }
+}

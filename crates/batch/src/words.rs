@@ -1,0 +1,85 @@
+//! Counts, lists and names as a sentence needs them.
+
+/// `1204` as `1,204`.
+pub fn number(value: u64) -> String {
+    let digits = value.to_string();
+    let mut text = String::with_capacity(digits.len() + 4);
+    for (index, digit) in digits.chars().enumerate() {
+        if index > 0 && (digits.len() - index).is_multiple_of(3) {
+            text.push(',');
+        }
+        text.push(digit);
+    }
+    text
+}
+
+/// `1 GPU`, `2 GPUs`.
+pub fn count(value: u64, noun: &str) -> String {
+    format!("{} {noun}{}", number(value), if value == 1 { "" } else { "s" })
+}
+
+/// `a`, `a and b`, `a, b and c`.
+pub fn list<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> String {
+    let mut items: Vec<String> = items.into_iter().map(|item| item.as_ref().to_owned()).collect();
+    match items.pop() {
+        None => "none".to_owned(),
+        Some(last) if items.is_empty() => last,
+        Some(last) => format!("{} and {last}", items.join(", ")),
+    }
+}
+
+/// A site's name for a GPU type as its maker writes it: `rtxa4000` is `RTX A4000`. An untyped GPU is `GPU`.
+pub fn gpu_model(name: &str) -> String {
+    if name.is_empty() {
+        return "GPU".to_owned();
+    }
+    // Capitals mean that the name was already written for people.
+    if name.chars().any(char::is_uppercase) {
+        return name.to_owned();
+    }
+    let word = |word: &str| match word.split_at_checked(3) {
+        Some((brand @ ("rtx" | "gtx"), rest)) if !rest.is_empty() => format!("{brand} {rest}").to_uppercase(),
+        // A slice of a GPU, such as 3g.20gb, keeps its case.
+        _ if word.contains('.') => word.to_owned(),
+        _ => word.to_uppercase(),
+    };
+    name.split('_').map(word).collect::<Vec<_>>().join(" ")
+}
+
+/// `2 × P100`, or `2 GPUs` where the model is unknown.
+pub fn gpus(amount: u64, model: &str) -> String {
+    if model.is_empty() { count(amount, "GPU") } else { format!("{amount} × {}", gpu_model(model)) }
+}
+
+/// Reads `1.5` or `1,5`. `1,500` could be either of two numbers, so it is refused.
+pub(crate) fn decimal(text: &str) -> Result<f64, String> {
+    if let Some((whole, fraction)) = text.split_once(',')
+        && fraction.len() == 3
+    {
+        return Err(format!("{text} could be {whole}{fraction} or {whole}.{fraction}. Write one of those."));
+    }
+    text.replace(',', ".").parse().map_err(|_| format!("“{text}” is not a number."))
+}
+
+/// Splits `12 h 30` into `12` and `h 30`.
+pub(crate) fn split_number(text: &str) -> (&str, &str) {
+    let end = text.find(|c: char| !c.is_ascii_digit() && c != '.' && c != ',').unwrap_or(text.len());
+    (&text[..end], text[end..].trim_start())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_and_lists_read_as_prose() {
+        assert_eq!([number(0), number(999), number(1204), number(1_000_000)], ["0", "999", "1,204", "1,000,000"]);
+        assert_eq!([list(["a"]), list(["a", "b"]), list(["a", "b", "c"])], ["a", "a and b", "a, b and c"]);
+    }
+
+    #[test]
+    fn gpu_types_get_their_makers_spelling() {
+        let names = ["rtxa4000", "p100", "a100_3g.20gb", "NVIDIA H100 80GB", ""].map(gpu_model);
+        assert_eq!(names, ["RTX A4000", "P100", "A100 3g.20gb", "NVIDIA H100 80GB", "GPU"]);
+    }
+}
