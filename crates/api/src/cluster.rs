@@ -1,0 +1,69 @@
+//! What the cluster has, and what is free.
+
+use jiff::Timestamp;
+use portico_batch::{Gpus, Node, NodeState, Supply};
+use serde::{Deserialize, Serialize};
+
+use crate::endpoint::endpoints;
+
+endpoints! {
+    GetCluster => Cluster: GET "/cluster", OK, Read, Front;
+    ListNodes => NodeList: GET "/cluster/nodes", OK, Read, Front;
+    ReadCluster => ClusterSnapshot: GET "/worker/cluster", OK, Internal, Worker;
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GetCluster {}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ListNodes {
+    pub offset: Option<usize>,
+    pub limit: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ReadCluster {}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ClusterSnapshot {
+    pub name: String,
+    pub nodes: Vec<Node>,
+}
+
+/// Marks the last known state, given because the scheduler is not answering.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stale {
+    pub as_of: Timestamp,
+    pub because: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cluster {
+    pub name: String,
+    /// The free ones are wholly idle.
+    pub nodes: Supply,
+    pub cpus: Supply,
+    pub memory: Supply,
+    pub gpus: Vec<Gpus>,
+    pub stale: Option<Stale>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NodeList {
+    pub total: usize,
+    pub nodes: Vec<Node>,
+}
+
+impl ClusterSnapshot {
+    pub fn totals(&self, stale: Option<Stale>) -> Cluster {
+        let nodes = || self.nodes.iter();
+        Cluster {
+            name: self.name.clone(),
+            nodes: nodes().map(|node| Supply { total: 1, free: (node.state == NodeState::Idle).into() }).sum(),
+            cpus: nodes().map(|node| node.cpus).sum(),
+            memory: nodes().map(|node| node.memory).sum(),
+            gpus: Gpus::by_model(nodes().flat_map(|node| node.gpus.clone())),
+            stale,
+        }
+    }
+}

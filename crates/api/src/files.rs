@@ -1,0 +1,116 @@
+//! The user's files.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Raw, UserPath, endpoint::endpoints};
+
+endpoints! {
+    ListFiles => Listing: GET "/files", OK, Read, Worker;
+    DeleteFile => (): DELETE "/files", NO_CONTENT, Full, Worker, changes [Files];
+    ReadFile => Raw: GET "/files/content", OK, Full, Worker;
+    WriteFile => Raw: PUT "/files/content", CREATED, Full, Worker, changes [Files];
+    PreviewFile => Preview: GET "/files/preview", OK, Full, Worker;
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sort {
+    /// Natural order: `run-2` comes before `run-10`.
+    #[default]
+    Name,
+    /// Largest first.
+    Size,
+    /// Newest first.
+    Modified,
+}
+
+/// Folders come first in every order.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ListFiles {
+    pub path: UserPath,
+    pub sort: Sort,
+    pub hidden: bool,
+    pub offset: usize,
+    pub limit: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Listing {
+    /// The folder, with `~` spelled out.
+    pub path: UserPath,
+    pub total: usize,
+    pub entries: Vec<Entry>,
+}
+
+/// A link has the kind of what it points to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    File,
+    Directory,
+    BrokenLink,
+    /// A pipe, a socket or a device.
+    #[serde(other)]
+    Special,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub name: String,
+    pub path: UserPath,
+    pub kind: Kind,
+    pub size: u64,
+    pub modified: Option<Timestamp>,
+    pub link: bool,
+    pub readable: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DeleteFile {
+    #[serde(default)]
+    pub path: UserPath,
+    #[serde(default)]
+    pub recursive: bool,
+}
+
+/// The bytes, with an `ETag`. Honours `Range`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ReadFile {
+    pub path: UserPath,
+}
+
+/// Creates a file from the body. It replaces one only with a matching `If-Match`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WriteFile {
+    pub path: UserPath,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PreviewFile {
+    pub path: UserPath,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Preview {
+    pub entry: Entry,
+    pub image: bool,
+    /// The start of the file, if it is text.
+    pub excerpt: Option<Excerpt>,
+}
+
+/// As much of a file as a page shows at once.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Excerpt {
+    pub text: String,
+    pub whole: bool,
+}
+
+/// The end of a log.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Log {
+    pub path: UserPath,
+    /// `None` while the file does not exist.
+    pub excerpt: Option<Excerpt>,
+}

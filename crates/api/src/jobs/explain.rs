@@ -1,0 +1,101 @@
+//! A job's state and reason in plain words.
+
+use portico_batch::duration::Minutes;
+
+use super::{Exit, Job};
+
+impl Job {
+    /// One sentence on why the job waits or how it ended. A job that is running or went well needs none.
+    pub fn explanation(&self) -> Option<String> {
+        if self.state.is_waiting() {
+            return Some(why_waiting(self.reason.as_deref().unwrap_or_default()));
+        }
+        let sentence = match (self.state.as_str(), self.exit) {
+            ("failed", Some(Exit::Code(code @ 1..))) => {
+                return Some(format!("Its script ended with exit code {code}."));
+            }
+            ("failed", Some(Exit::Signal(signal))) => return Some(format!("It was killed by signal {signal}.")),
+            ("failed", _) => {
+                return Some(self.reason.as_ref().map_or("It failed.".into(), |why| format!("It failed: {why}.")));
+            }
+            ("timeout", _) => match self.time_limit.filter(|limit| self.run_time(None) >= Some(*limit)) {
+                Some(limit) => return Some(format!("It reached its time limit of {}.", Minutes((limit / 60) as u32))),
+                None => "It was stopped at a limit on time or budget.",
+            },
+            ("out_of_memory", _) => "It needed more memory than it asked for.",
+            ("cancelled", _) => "It was cancelled.",
+            ("preempted", _) => "It had to give way to a job with higher priority.",
+            ("node_fail" | "boot_fail", _) => "The machine that it ran on failed or was restarted.",
+            ("deadline", _) => "It could not finish before its deadline.",
+            ("suspended", _) => "It is paused for now.",
+            _ => return None,
+        };
+        Some(sentence.to_owned())
+    }
+
+    /// In seconds, until it ended or else until `now`.
+    pub fn run_time(&self, now: Option<jiff::Timestamp>) -> Option<u64> {
+        Some(u64::try_from(self.ended.or(now)?.as_second() - self.started?.as_second()).unwrap_or(0))
+    }
+
+    /// Whether it will wait until someone changes or cancels it.
+    pub fn is_stuck(&self) -> bool {
+        self.state.is_waiting() && self.reason.as_deref().is_some_and(never_starts)
+    }
+}
+
+fn never_starts(reason: &str) -> bool {
+    let exact = ["DependencyNeverSatisfied", "BadConstraints", "InvalidAccount", "InvalidQOS", "MaxMemPerLimit"];
+    let parts =
+        ["PartitionTimeLimit", "PartitionNodeLimit", "PartitionConfig", "NotAllowed", "PerJob", "PerNode", "QOSMin"];
+    exact.contains(&reason) || parts.iter().any(|part| reason.contains(part)) || reason.contains("not permitted")
+}
+
+/// Reasons can be whole sentences, and each release adds more, so the unknown ones are shown as they are.
+fn why_waiting(reason: &str) -> String {
+    let has = |part| reason.contains(part);
+    let sentence = match reason {
+        "" | "None" | "SchedDefer" => "Waiting for the scheduler to look at it.",
+        "Priority" => "Waiting its turn: other jobs are ahead of it.",
+        "Resources" => "Next in line, and waiting for resources to come free.",
+        "Licenses" => "Waiting for a software licence.",
+        "Prolog" | "Cleaning" => "Waiting for its node to be made ready.",
+        "Dependency" => "Waiting for the jobs that it depends on.",
+        "DependencyNeverSatisfied" => "It will never start: a job that it depends on did not end as required.",
+        "BeginTime" => "Waiting for its start time.",
+        "JobArrayTaskLimit" => "Waiting for other tasks of its array to end.",
+        "Reservation" => "Waiting for its reservation to begin.",
+        "JobHeldUser" => "Held by you. It starts once you release it.",
+        "JobHeldAdmin" => "Held by an administrator.",
+        "PartitionDown" | "PartitionInactive" => "Its partition is not starting jobs at present.",
+        _ if never_starts(reason) => return format!("It will not start unless it is changed ({reason})."),
+        _ if has("maintenance") => "It would run into a maintenance window, so it waits until that is over.",
+        _ if has("NodeNotAvail") || has("NodeDown") || has("Nodes required") => {
+            "Waiting for nodes that are busy, reserved or down."
+        }
+        _ if has("MaxJobs") => "You are running as many jobs as you may. It starts when one of them ends.",
+        _ if has("Grp") && (has("Minutes") || has("Wall")) && !has("RunMinutes") => {
+            "The budget that pays for it is spent."
+        }
+        _ if has("PerUser") => "Your other jobs use all that you may have at once. It starts when they end.",
+        _ if has("Grp") || has("PerAccount") => {
+            "Its account or QoS uses all that it may. It starts when other jobs end."
+        }
+        _ => return format!("Waiting: {reason}."),
+    };
+    sentence.to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_limit_per_job_is_told_from_a_limit_on_jobs() {
+        assert!(why_waiting("QOSMaxCpuPerJobLimit").starts_with("It will not start"));
+        assert!(why_waiting("QOSMaxJobsPerUserLimit").starts_with("You are running as many"));
+        assert!(why_waiting("AssocGrpBillingMinutes").starts_with("The budget"));
+        assert!(why_waiting("AssocGrpCPURunMinutesLimit").ends_with("when other jobs end."));
+        assert_eq!(why_waiting("NewInSlurm99"), "Waiting: NewInSlurm99.");
+    }
+}

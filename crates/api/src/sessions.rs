@@ -1,0 +1,154 @@
+//! Apps, such as JupyterLab, and their running sessions.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    endpoint::{checked_id, endpoints, is_short_hex},
+    files::Log,
+    jobs::JobId,
+};
+
+endpoints! {
+    ListTiles => TileList: GET "/tiles", OK, Read, Worker;
+    ListSessions => SessionList: GET "/sessions", OK, Read, Worker;
+    Launch => Launched: POST "/sessions", CREATED, Full, Worker, changes [Jobs, Cluster];
+    GetSession => Session: GET "/sessions/{id}", OK, Read, Worker;
+    StopSession => Session: DELETE "/sessions/{id}", OK, Full, Worker, changes [Jobs, Cluster];
+    GetSessionLog => Log: GET "/sessions/{id}/log", OK, Full, Worker;
+    ForgetSession => (): DELETE "/sessions/{id}/record", NO_CONTENT, Full, Worker;
+}
+
+checked_id!(SessionId, "a session's id", is_short_hex);
+
+/// From the front to a worker: the address of a session as this caller sees it, with `{id}` for the session.
+pub const URL_TEMPLATE_HEADER: &str = "x-portico-session-url";
+/// From the front to a worker: this request is not for the API, but for this session's app.
+pub const SESSION_HEADER: &str = "x-portico-session";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ListTiles {}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TileList {
+    pub tiles: Vec<Tile>,
+}
+
+/// One preset of one app, with what a click would get right now.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tile {
+    pub app: String,
+    pub preset: String,
+    pub title: String,
+    pub icon: String,
+    pub offer: Option<Offer>,
+    /// Why there is no offer.
+    pub refusal: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Offer {
+    /// Such as `1 × RTX A4000`, `4 CPUs` and `CUDA/12.4`.
+    pub resources: Vec<String>,
+    /// Such as `Partition gpu` and `account base`.
+    pub place: Vec<String>,
+    pub uses_gpus: bool,
+    /// Free GPUs of the chosen model, or nodes with room.
+    pub free_now: u64,
+    /// Why the job would wait although there is room.
+    pub holdup: Option<String>,
+    pub preemptable: bool,
+    /// The app's program is nowhere to be found. A launch with `install` gets it first.
+    pub needs_install: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Launch {
+    pub app: String,
+    pub preset: String,
+    /// Consent to install the app in a private environment, if it is missing.
+    #[serde(default)]
+    pub install: bool,
+    #[serde(default)]
+    pub values: LaunchValues,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LaunchValues {
+    /// To load after those that the preset needs.
+    pub modules: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Launched {
+    pub id: SessionId,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ListSessions {}
+
+/// Newest first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SessionList {
+    pub sessions: Vec<Session>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GetSession {
+    pub id: SessionId,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StopSession {
+    pub id: SessionId,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GetSessionLog {
+    pub id: SessionId,
+}
+
+/// Removes a session that is over, with its log.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ForgetSession {
+    pub id: SessionId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SessionState {
+    Queued,
+    Starting,
+    Ready,
+    Ended,
+    Failed,
+}
+
+impl SessionState {
+    pub fn is_over(self) -> bool {
+        matches!(self, Self::Ended | Self::Failed)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Session {
+    pub id: SessionId,
+    pub app: String,
+    /// The app's name for people.
+    pub name: String,
+    pub state: SessionState,
+    pub job_id: Option<JobId>,
+    /// Where the app is, while it is ready.
+    pub url: Option<String>,
+    /// What it waits for, or why it is over.
+    pub reason: Option<String>,
+    /// Its program is being installed; the job comes afterwards.
+    pub installing: bool,
+    pub resources: Vec<String>,
+    pub node: Option<String>,
+    pub created: Timestamp,
+    pub started: Option<Timestamp>,
+    /// In seconds.
+    pub time_limit: Option<u64>,
+}
