@@ -1,5 +1,7 @@
 //! What the cluster has, and what is free.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use portico_batch::{Gpus, Node, NodeState, Supply};
 use serde::{Deserialize, Serialize};
@@ -9,7 +11,7 @@ use crate::endpoint::endpoints;
 endpoints! {
     GetCluster => Cluster: GET "/cluster", OK, Read, Front;
     ListNodes => NodeList: GET "/cluster/nodes", OK, Read, Front;
-    ReadCluster => ClusterSnapshot: GET "/worker/cluster", OK, Internal, Worker;
+    ReadCluster => Arc<ClusterSnapshot>: GET "/worker/cluster", OK, Internal, Worker;
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,7 +19,8 @@ pub struct GetCluster {}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ListNodes {
-    pub offset: Option<usize>,
+    #[serde(default)]
+    pub offset: usize,
     pub limit: Option<usize>,
 }
 

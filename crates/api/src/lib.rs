@@ -8,6 +8,7 @@ mod endpoint;
 pub mod events;
 pub mod files;
 pub mod jobs;
+mod page;
 mod path;
 mod problem;
 #[cfg(feature = "serve")]
@@ -16,6 +17,7 @@ pub mod sessions;
 pub mod terminals;
 
 pub use endpoint::{Access, BASE, Endpoint, Raw, Route, Server, encode};
+pub use page::Page;
 pub use path::UserPath;
 pub use problem::{Code, Problem};
 

@@ -84,6 +84,7 @@ impl Problem {
             DirectoryNotEmpty => (Code::Conflict, "the folder is not empty"),
             NotADirectory => (Code::InvalidRequest, "it is not a folder, or not in one"),
             IsADirectory => (Code::InvalidRequest, "it is a folder"),
+            Unsupported => (Code::InvalidRequest, "it is not an ordinary file"),
             InvalidFilename => (Code::InvalidRequest, "the name is too long"),
             FileTooLarge => (Code::TooLarge, "the file is larger than you may write"),
             _ => return Self::new(Code::Internal, format!("Could not {action}: {error}.")),

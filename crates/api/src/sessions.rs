@@ -1,5 +1,7 @@
 //! Apps, such as JupyterLab, and their running sessions.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +12,7 @@ use crate::{
 };
 
 endpoints! {
-    ListTiles => TileList: GET "/tiles", OK, Read, Worker;
+    ListTiles => Arc<TileList>: GET "/tiles", OK, Read, Worker;
     ListSessions => SessionList: GET "/sessions", OK, Read, Worker;
     Launch => Launched: POST "/sessions", CREATED, Full, Worker, changes [Jobs, Cluster];
     GetSession => Session: GET "/sessions/{id}", OK, Read, Worker;

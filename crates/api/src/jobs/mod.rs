@@ -2,6 +2,8 @@
 
 mod explain;
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use portico_batch::{Verdict, policy::Policy};
 use serde::{Deserialize, Serialize};
@@ -17,12 +19,12 @@ endpoints! {
     ListJobs => JobList: GET "/jobs", OK, Read, Front;
     SubmitJob => Submitted: POST "/jobs", CREATED, Full, Worker, changes [Jobs, Cluster];
     CheckJob => Verdict: POST "/jobs/check", OK, Read, Worker;
-    GetLimits => Policy: GET "/jobs/limits", OK, Read, Worker;
+    GetLimits => Arc<Policy>: GET "/jobs/limits", OK, Read, Worker;
     GetJob => Job: GET "/jobs/{id}", OK, Read, Worker;
     CancelJob => Job: DELETE "/jobs/{id}", OK, Full, Worker, changes [Jobs, Cluster];
     ReadJobOutput => Raw: GET "/jobs/{id}/output", OK, Full, Worker;
     GetJobLog => Log: GET "/jobs/{id}/log", OK, Full, Worker;
-    ReadQueue => Vec<Job>: GET "/worker/jobs", OK, Internal, Worker;
+    ReadQueue => Arc<Vec<Job>>: GET "/worker/jobs", OK, Internal, Worker;
 }
 
 pub const IDEMPOTENCY_HEADER: &str = "idempotency-key";

@@ -1,0 +1,33 @@
+//! The start or the end of a file, as text for a page.
+
+use std::io::{self, Read, Seek, SeekFrom};
+
+use portico_api::files::Excerpt;
+
+use super::Opened;
+
+const HEAD_BYTES: u64 = 256 << 10;
+const TAIL_BYTES: u64 = 64 << 10;
+
+fn read(opened: &Opened, from: u64, limit: u64) -> io::Result<Vec<u8>> {
+    let (mut file, mut bytes) = (&opened.file, Vec::new());
+    file.seek(SeekFrom::Start(from))?;
+    file.take(limit).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// `None` if the file is not text.
+pub fn head(opened: &Opened) -> io::Result<Option<Excerpt>> {
+    let bytes = read(opened, 0, HEAD_BYTES)?;
+    let whole = opened.status.len() <= HEAD_BYTES;
+    Ok((!bytes.contains(&0)).then(|| Excerpt { text: String::from_utf8_lossy(&bytes).into_owned(), whole }))
+}
+
+pub fn tail(opened: &Opened) -> io::Result<Excerpt> {
+    let from = opened.status.len().saturating_sub(TAIL_BYTES);
+    let bytes = read(opened, from, TAIL_BYTES)?;
+    let text = String::from_utf8_lossy(&bytes);
+    // The first line of a cut log is only part of one.
+    let text = text.split_once('\n').filter(|(_, rest)| from > 0 && !rest.is_empty()).map_or(&*text, |(_, rest)| rest);
+    Ok(Excerpt { text: text.to_owned(), whole: from == 0 })
+}
