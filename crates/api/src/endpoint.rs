@@ -5,7 +5,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::events::Topic;
+use crate::{Problem, events::Topic};
 
 pub const BASE: &str = "/api/v1";
 
@@ -52,6 +52,14 @@ pub trait Endpoint: Serialize + DeserializeOwned + Send + Sync + 'static {
 
     fn body(&self) -> Option<String> {
         (Self::ROUTE.method == Method::POST).then(|| serde_json::to_string(self).ok()).flatten()
+    }
+}
+
+/// Reads the answer to an endpoint whose reply is JSON, or nothing.
+pub fn read_reply<T: DeserializeOwned>(status: u16, body: &[u8]) -> Result<T, Problem> {
+    match status {
+        200..300 => serde_json::from_slice(if body.is_empty() { b"null" } else { body }).map_err(Problem::internal),
+        _ => Err(Problem::from_reply(status, body)),
     }
 }
 

@@ -10,6 +10,7 @@ endpoints! {
     DeleteFile => (): DELETE "/files", NO_CONTENT, Full, Worker, changes [Files];
     ReadFile => Raw: GET "/files/content", OK, Full, Worker;
     WriteFile => Raw: PUT "/files/content", CREATED, Full, Worker, changes [Files];
+    FindFile => Found: GET "/files/entry", OK, Read, Worker;
     PreviewFile => Preview: GET "/files/preview", OK, Full, Worker;
 }
 
@@ -85,6 +86,17 @@ pub struct ReadFile {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WriteFile {
     pub path: UserPath,
+}
+
+/// Whether a name is taken, to be asked before a long upload.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FindFile {
+    pub path: UserPath,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Found {
+    pub entry: Option<Entry>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -16,8 +16,8 @@ pub mod serve;
 pub mod sessions;
 pub mod terminals;
 
-pub use endpoint::{Access, BASE, Endpoint, Raw, Route, Server, encode};
-pub use page::Page;
+pub use endpoint::{Access, BASE, Endpoint, Raw, Route, Server, encode, read_reply};
+pub use page::{DEFAULT_LIMIT, Page};
 pub use path::UserPath;
 pub use problem::{Code, Problem};
 

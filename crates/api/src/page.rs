@@ -2,7 +2,7 @@
 
 use crate::{Code, Problem};
 
-const DEFAULT_LIMIT: usize = 200;
+pub const DEFAULT_LIMIT: usize = 200;
 const MAX_LIMIT: usize = 10_000;
 
 #[derive(Clone, Copy)]

@@ -92,6 +92,12 @@ impl Problem {
         Self::new(code, format!("Could not {action}: {why}."))
     }
 
+    /// Something on the way, such as a proxy, may have answered in the portal's place.
+    pub fn from_reply(status: u16, body: &[u8]) -> Self {
+        let foreign = |_| Self::new(Code::Unreachable, format!("Portico could not be reached (HTTP {status})."));
+        serde_json::from_slice(body).unwrap_or_else(foreign)
+    }
+
     pub fn internal(error: impl fmt::Display) -> Self {
         Self::new(Code::Internal, format!("Portico failed: {error:#}."))
     }

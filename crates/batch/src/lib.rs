@@ -3,6 +3,7 @@
 pub mod check;
 pub mod duration;
 mod finding;
+pub mod form;
 mod nodes;
 mod options;
 pub mod pick;

@@ -18,6 +18,21 @@ pub fn count(value: u64, noun: &str) -> String {
     format!("{} {noun}{}", number(value), if value == 1 { "" } else { "s" })
 }
 
+/// The size of a file, in powers of 1,000: `412 B`, `88 kB`, `3.2 GB`.
+pub fn bytes(size: u64) -> String {
+    let mut value = size as f64;
+    let mut units = ["B", "kB", "MB", "GB", "TB", "PB", "EB"].into_iter();
+    while value >= 999.5 {
+        value /= 1000.0;
+        units.next();
+    }
+    let (tenths, unit) = ((value * 10.0).round() as u64, units.next().unwrap_or_default());
+    match tenths {
+        ..100 if !tenths.is_multiple_of(10) => format!("{}.{} {unit}", tenths / 10, tenths % 10),
+        _ => format!("{} {unit}", value.round() as u64),
+    }
+}
+
 /// `a`, `a and b`, `a, b and c`.
 pub fn list<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> String {
     let mut items: Vec<String> = items.into_iter().map(|item| item.as_ref().to_owned()).collect();
@@ -81,5 +96,11 @@ mod tests {
     fn gpu_types_get_their_makers_spelling() {
         let names = ["rtxa4000", "p100", "a100_3g.20gb", "NVIDIA H100 80GB", ""].map(gpu_model);
         assert_eq!(names, ["RTX A4000", "P100", "A100 3g.20gb", "NVIDIA H100 80GB", "GPU"]);
+    }
+
+    #[test]
+    fn a_size_has_at_most_three_digits() {
+        let sizes = [0, 999, 1000, 88_400, 999_600, 3_240_000_000, u64::MAX].map(bytes);
+        assert_eq!(sizes, ["0 B", "999 B", "1 kB", "88 kB", "1 MB", "3.2 GB", "18 EB"]);
     }
 }

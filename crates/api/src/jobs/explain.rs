@@ -2,7 +2,27 @@
 
 use portico_batch::duration::Minutes;
 
-use super::{Exit, Job};
+use super::{Exit, Job, JobState};
+
+impl JobState {
+    /// For a badge: `Waiting`, `Running`, `Out of memory`.
+    pub fn label(&self) -> String {
+        let mut words = match self.as_str() {
+            _ if self.is_waiting() => "waiting".to_owned(),
+            "timeout" => "timed out".to_owned(),
+            "configuring" => "starting".to_owned(),
+            "completing" => "ending".to_owned(),
+            "node_fail" | "boot_fail" => "node failed".to_owned(),
+            other => other.replace('_', " "),
+        };
+        words.get_mut(..1).map(str::make_ascii_uppercase);
+        words
+    }
+
+    pub fn is_failure(&self) -> bool {
+        self.is_final() && !["completed", "cancelled"].contains(&self.as_str())
+    }
+}
 
 impl Job {
     /// One sentence on why the job waits or how it ended. A job that is running or went well needs none.

@@ -149,7 +149,7 @@ fn whereabouts(place: Place) -> String {
 /// Constraints with brackets, counts or both operators are left to Slurm.
 fn with_features<'a>(request: &Request, place: Place<'a>) -> Result<Vec<&'a Shape>, Finding> {
     let mut shapes: Vec<_> = place.shapes().collect();
-    let simple = |text: &&str| !text.contains(['[', '(', '*']) && !(text.contains('|') && text.contains(['&', ',']));
+    let simple = |text: &&str| !(text.contains(['[', '(', '*']) || text.contains('|') && text.contains(['&', ',']));
     let Some(constraint) = request.constraint.as_deref().filter(simple).filter(|_| place.partition.is_some()) else {
         return Ok(shapes);
     };
@@ -218,7 +218,8 @@ fn nodes_needed(sizes: &Sizes, shapes: &[&Shape], place: Place) -> Result<u64, F
     }
     let available: u64 = shapes.iter().map(|shape| shape.count).sum();
     let (cpus, memory, gpus) = sizes.on_all(sizes.fewest_nodes);
-    let resources: [(&str, u64, &dyn Fn(&Shape) -> u64); 4] = [
+    type Amount<'a> = &'a dyn Fn(&Shape) -> u64;
+    let resources: [(&str, u64, Amount); 4] = [
         (Tres::NODE, sizes.fewest_nodes, &|_| 1),
         (Tres::GPU, gpus, &|shape| shape.gpus_of(sizes.model)),
         (Tres::CPU, if place.partition.is_some() { cpus } else { 0 }, &|shape| shape.cpus),

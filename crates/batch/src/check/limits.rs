@@ -39,7 +39,8 @@ fn first<'a, T>(levels: &'a [(String, &Limits)], limit: impl Fn(&Limits) -> Opti
 
 /// The tightest limit on one job's total of a resource: its owner, its size and what it is a limit on.
 fn cap(levels: &[(String, &Limits)], place: Place, name: &str) -> Option<(String, u64, &'static str)> {
-    let kinds: [(fn(&Limits) -> &Tres, _); 4] = [
+    type Kind = fn(&Limits) -> &Tres;
+    let kinds: [(Kind, _); 4] = [
         (|limits| &limits.per_job, "per job"),
         (|limits| &limits.per_user, "per user"),
         (|limits| &limits.per_account, "per account"),

@@ -29,5 +29,24 @@ pub fn tail(opened: &Opened) -> io::Result<Excerpt> {
     let text = String::from_utf8_lossy(&bytes);
     // The first line of a cut log is only part of one.
     let text = text.split_once('\n').filter(|(_, rest)| from > 0 && !rest.is_empty()).map_or(&*text, |(_, rest)| rest);
-    Ok(Excerpt { text: text.to_owned(), whole: from == 0 })
+    Ok(Excerpt { text: text.split('\n').map(as_on_screen).collect::<Vec<_>>().join("\n"), whole: from == 0 })
+}
+
+/// A progress bar redraws its line after a carriage return, and colours are escape sequences.
+fn as_on_screen(line: &str) -> String {
+    let mut parts = line.rsplit('\r').find(|drawn| !drawn.is_empty()).unwrap_or_default().split("\x1b[");
+    let first = parts.next().unwrap_or_default();
+    let after_sequences = parts.map(|part| part.split_once(|c| matches!(c, '@'..='~')).map_or("", |(_, text)| text));
+    [first].into_iter().chain(after_sequences).collect::<String>().replace('\0', "\u{fffd}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_log_line_is_shown_as_a_terminal_would_leave_it() {
+        let shown = ["10%\r50%\r100%\r", "\x1b[1;31merror\x1b[0m: x", "a\0"].map(as_on_screen);
+        assert_eq!(shown, ["100%", "error: x", "a\u{fffd}"]);
+    }
 }

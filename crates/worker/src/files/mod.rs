@@ -19,7 +19,7 @@ pub use excerpt::tail;
 use http::HeaderMap;
 use portico_api::{
     Code, Problem,
-    files::{DeleteFile, Kind, ListFiles, Listing, Preview, PreviewFile, ReadFile, WriteFile},
+    files::{DeleteFile, FindFile, Found, Kind, ListFiles, Listing, Preview, PreviewFile, ReadFile, WriteFile},
     serve::{InUrl, Routes},
 };
 use portico_host::blocking;
@@ -28,7 +28,7 @@ use rustix::fs::OFlags;
 use crate::{Shared, Worker};
 
 pub fn routes() -> Router<Arc<Worker>> {
-    let router = Router::new().json(list_files).json(preview_file).json(delete_file);
+    let router = Router::new().json(list_files).json(find_file).json(preview_file).json(delete_file);
     router.raw::<ReadFile, _>(read_file).raw::<WriteFile, _>(upload::write_file)
 }
 
@@ -81,6 +81,15 @@ async fn read_file(
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
     download(worker.resolve(&request.path), &headers).await
+}
+
+async fn find_file(State(worker): Shared, request: FindFile) -> Result<Found, Problem> {
+    let path = worker.resolve(&request.path);
+    blocking(move || match listing::entry(&path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Found { entry: None }),
+        entry => Ok(Found { entry: Some(entry.map_err(|error| unreadable(&path, &error))?) }),
+    })
+    .await
 }
 
 async fn preview_file(State(worker): Shared, request: PreviewFile) -> Result<Preview, Problem> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustls::{
     ClientConfig, RootCertStore, ServerConfig,
+    crypto::aws_lc_rs::default_provider,
     pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer, ServerName},
     server::WebPkiClientVerifier,
 };
@@ -56,13 +57,16 @@ impl Keys {
     }
 
     pub fn acceptor(&self) -> anyhow::Result<TlsAcceptor> {
-        let verifier = WebPkiClientVerifier::builder(self.worker.as_only_root()?.into()).build()?;
-        let config = ServerConfig::builder().with_client_cert_verifier(verifier);
+        let (provider, roots) = (Arc::new(default_provider()), self.worker.as_only_root()?);
+        let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build()?;
+        let config = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+        let config = config.with_client_cert_verifier(verifier);
         Ok(Arc::new(config.with_single_cert(vec![self.relay.certificate()?], self.relay.key()?)?).into())
     }
 
     pub fn connector(&self) -> anyhow::Result<TlsConnector> {
-        let config = ClientConfig::builder().with_root_certificates(self.relay.as_only_root()?);
+        let config = ClientConfig::builder_with_provider(default_provider().into());
+        let config = config.with_safe_default_protocol_versions()?.with_root_certificates(self.relay.as_only_root()?);
         Ok(Arc::new(config.with_client_auth_cert(vec![self.worker.certificate()?], self.worker.key()?)?).into())
     }
 }

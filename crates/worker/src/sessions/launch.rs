@@ -17,7 +17,7 @@ use portico_api::{
     events::Topic,
     sessions::{Launch, Launched, SessionId},
 };
-use portico_batch::{Field, Finding, Options, script};
+use portico_batch::{Field, Finding, Options, form};
 use portico_host::{Freshness, OWN_PROGRAM, blocking, host_name, private, random_hex};
 use portico_scheduler::Submission;
 
@@ -197,5 +197,5 @@ fn job_script(session: &Session, options: &Options) -> Result<String, shlex::Quo
         ("comment", &session.tag()),
         ("output", folder::LOG),
     ]);
-    Ok(options.iter().fold(body, |text, (name, value)| script::set(&text, name, Some(value))))
+    Ok(form::set_all(&body, options.iter()))
 }

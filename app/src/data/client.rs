@@ -1,0 +1,60 @@
+//! Calls an endpoint: by `fetch` in the browser, and in the same process while the server renders.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use js_sys::Uint8Array;
+use portico_api::{Code, Endpoint, Problem, read_reply};
+use send_wrapper::SendWrapper;
+use serde::de::DeserializeOwned;
+use wasm_bindgen::{JsCast, JsValue};
+use wasm_bindgen_futures::JsFuture;
+use web_sys::{Headers, RequestInit, Response};
+
+/// A status and a body.
+type Exchange = Result<(u16, Vec<u8>), Problem>;
+
+/// The server's way to GET a URL of the API. `None` means that the answer is too slow to hold up the page for.
+#[derive(Clone)]
+pub struct InProcess(pub Arc<dyn Fn(String) -> BoxFuture<'static, Option<Exchange>> + Send + Sync>);
+
+pub(super) async fn first_answer<T: DeserializeOwned>(
+    server: Option<InProcess>,
+    url: String,
+) -> Option<Result<T, Problem>> {
+    let exchange = match server {
+        Some(InProcess(get)) => get(url).await?,
+        None => SendWrapper::new(fetch("GET", &url, None, None)).await,
+    };
+    Some(exchange.and_then(|(status, body)| read_reply(status, &body)))
+}
+
+pub async fn call<E: Endpoint<Reply: DeserializeOwned>>(request: E) -> Result<E::Reply, Problem> {
+    call_with_header(request, None).await
+}
+
+pub async fn call_with_header<E: Endpoint<Reply: DeserializeOwned>>(
+    request: E,
+    header: Option<(&str, &str)>,
+) -> Result<E::Reply, Problem> {
+    let (status, body) = fetch(E::ROUTE.method.as_str(), &request.url(), request.body(), header).await?;
+    read_reply(status, &body)
+}
+
+async fn fetch(method: &str, url: &str, body: Option<String>, header: Option<(&str, &str)>) -> Exchange {
+    let exchange = async {
+        let (options, headers) = (RequestInit::new(), Headers::new()?);
+        options.set_method(method);
+        if let Some(body) = body {
+            options.set_body(&body.into());
+            headers.set("content-type", "application/json")?;
+        }
+        header.map(|(name, value)| headers.set(name, value)).transpose()?;
+        options.set_headers(&headers);
+        let response = JsFuture::from(leptos::prelude::window().fetch_with_str_and_init(url, &options)).await?;
+        let response: Response = response.unchecked_into();
+        let bytes = JsFuture::from(response.array_buffer()?).await?;
+        Ok::<_, JsValue>((response.status(), Uint8Array::new(&bytes).to_vec()))
+    };
+    exchange.await.map_err(|_| Problem::new(Code::Unreachable, "Portico could not be reached."))
+}

@@ -1,0 +1,73 @@
+//! The tab's one socket, which says when a topic has changed.
+
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use leptos::prelude::*;
+use portico_api::{
+    Code, Endpoint,
+    account::GetMe,
+    events::{Topic, WatchEvents},
+};
+
+use super::{Received, Socket, call, pause, while_shown};
+
+const RETRY_SOONEST: Duration = Duration::from_millis(500);
+const RETRY_SLOWEST: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Connection {
+    Fine,
+    Lost,
+    SignedOut,
+}
+
+#[derive(Clone, Copy)]
+pub struct Events {
+    pub connection: RwSignal<Connection>,
+    topics: [Trigger; Topic::ALL.len()],
+    /// Anything may have changed while the socket was not open.
+    opened: Trigger,
+}
+
+impl Events {
+    pub fn start() -> Self {
+        let (connection, topics) = (RwSignal::new(Connection::Fine), Topic::ALL.map(|_| Trigger::new()));
+        let events = Self { connection, topics, opened: Trigger::new() };
+        while_shown(move || events.follow());
+        events
+    }
+
+    pub(super) fn track(&self, topics: &[Topic]) {
+        self.opened.track();
+        topics.iter().for_each(|topic| self.topics[*topic as usize].track());
+    }
+
+    async fn follow(self) {
+        let mut wait = RETRY_SOONEST;
+        while let Some((_socket, mut stream)) = Socket::open(&WatchEvents {}.url()) {
+            while let Some(received) = stream.next().await {
+                match received {
+                    Received::Text(name) => {
+                        Topic::named(&name).iter().for_each(|topic| self.topics[*topic as usize].notify())
+                    }
+                    _ => {
+                        wait = RETRY_SOONEST;
+                        self.connection.set(Connection::Fine);
+                        self.opened.notify();
+                    }
+                }
+            }
+            // A browser does not say why a socket closed, but it does say why a request fails.
+            loop {
+                pause(wait).await;
+                wait = RETRY_SLOWEST.min(wait * 3 / 2);
+                match call(GetMe {}).await {
+                    Ok(_) => break,
+                    Err(problem) if problem.code == Code::NotSignedIn => self.connection.set(Connection::SignedOut),
+                    Err(_) => self.connection.set(Connection::Lost),
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! The job form's fields. Each is a view of the script, with its limit beside it.
+
+use std::sync::Arc;
+
+use leptos::prelude::*;
+use portico_batch::{
+    Field, Finding,
+    check::check_script,
+    form::{self, Picked, Typed},
+    policy::Policy,
+    script, words,
+};
+
+use super::draft::Draft;
+use crate::ui::{self, Tone};
+
+type Limits = Memo<Arc<Policy>>;
+
+/// The fields that depend on what this user may ask for. A single machine hands out only GPUs and time.
+pub fn resources(draft: Draft, policy: Limits) -> AnyView {
+    Effect::new(move || draft.verdict.set(check_script(&script::clean(&draft.script.read()), &policy.read())));
+    let is_cluster = !policy.read_untracked().partitions.is_empty();
+    let has_gpus = policy.read_untracked().shapes.iter().any(|shape| !shape.gpus.is_empty());
+    let typed = move |label, kind| typed(draft, label, kind, Some(policy));
+    let picked = move |label, kind| picked(draft, label, kind, policy);
+    view! {
+        <div class="fields">
+            {picked("Account", Picked::Account)} {picked("Partition", Picked::Partition)} {picked("QoS", Picked::Qos)}
+        </div>
+        {has_gpus.then(|| view! { <div class="fields">{picked("GPU model", Picked::GpuModel)} {typed("GPUs", Typed::Gpus)}</div> })}
+        <div class="fields">
+            {is_cluster.then(|| (typed("CPUs", Typed::Cpus), typed("Memory", Typed::Memory)))}
+            {typed("Time limit", Typed::Time)}
+        </div>
+    }
+    .into_any()
+}
+
+fn is_refused(draft: Draft, field: Option<Field>) -> bool {
+    draft.verdict.read().problems.iter().any(|problem| Some(problem.field) == field)
+}
+
+/// `hint` is what is wrong if `is_invalid`, and otherwise advice.
+pub fn text_field(
+    label: &'static str,
+    text: RwSignal<String>,
+    hint: impl Fn() -> String + Send + 'static,
+    is_invalid: impl Fn() -> bool + Send + 'static,
+    on_input: impl Fn(String) + Send + 'static,
+) -> AnyView {
+    let id = label.to_lowercase().replace(' ', "-");
+    view! {
+        <div class="field">
+            <label for=id.clone()>{label}</label>
+            <input
+                id=id.clone()
+                value=text.get_untracked()
+                prop:value=text
+                autocomplete="off"
+                spellcheck="false"
+                aria-describedby=format!("{id}-hint")
+                aria-invalid=move || is_invalid().then_some("true")
+                on:input=move |event| on_input(event_target_value(&event))
+            />
+            <span id=format!("{id}-hint") class="detail">{hint}</span>
+        </div>
+    }
+    .into_any()
+}
+
+pub fn typed(draft: Draft, label: &'static str, kind: Typed, policy: Option<Limits>) -> AnyView {
+    let in_script = Memo::new(move |_| kind.show(&draft.options.read()));
+    let (text, slip) = (RwSignal::new(in_script.get_untracked()), RwSignal::new(None::<String>));
+    let set_slip = move |why: Option<String>| {
+        draft.unreadable.update(|fields| {
+            fields.retain(|field| *field != kind);
+            fields.extend(why.is_some().then_some(kind));
+        });
+        slip.set(why);
+    };
+    // What is being typed stays as it is for as long as it means what the script says.
+    Effect::new(move || {
+        if kind.reading(&text.read_untracked()) != Some(in_script.get()) {
+            text.set(in_script.get());
+            set_slip(None);
+        }
+    });
+    let on_input = move |typed: String| {
+        let written = kind.write(&draft.script.read_untracked(), &typed);
+        text.set(typed);
+        set_slip(written.map(|script| draft.script.set(script)).err());
+    };
+    let hint = move || {
+        let reading = Some(in_script.get()).filter(|reading| !reading.is_empty() && reading != text.read().trim());
+        let limit = policy.and_then(|policy| kind.limit(&draft.options.read(), &policy.read()));
+        slip.get().unwrap_or_else(|| ui::dotted(reading.into_iter().chain(limit)))
+    };
+    text_field(label, text, hint, move || slip.read().is_some() || is_refused(draft, kind.field()), on_input)
+}
+
+/// It is left out where the site has nothing to choose from.
+fn picked(draft: Draft, label: &'static str, kind: Picked, policy: Limits) -> AnyView {
+    let value = Memo::new(move |_| kind.value(&draft.options.read(), &policy.read()));
+    let choices = Memo::new(move |_| {
+        let mut choices = kind.choices(&draft.options.read(), &policy.read());
+        if kind == Picked::GpuModel {
+            choices.insert(0, String::new());
+        }
+        // The script may name something that is not on offer.
+        choices.extend(Some(value.get()).filter(|value| !choices.contains(value)));
+        choices
+    });
+    let option = move |choice: String| {
+        let text = match (kind, choice.as_str()) {
+            (Picked::GpuModel, "") => "Any".to_owned(),
+            (Picked::GpuModel, model) => words::gpu_model(model),
+            (_, "") => "Default".to_owned(),
+            (_, name) => name.to_owned(),
+        };
+        let chosen = choice.clone();
+        let is_chosen = Signal::derive(move || value.get() == chosen);
+        view! { <option value=choice selected=is_chosen.get_untracked() prop:selected=is_chosen>{text}</option> }
+    };
+    let id = label.to_lowercase().replace(' ', "-");
+    let choose =
+        move |event| draft.edit(|script| kind.write(script, &event_target_value(&event), &policy.read_untracked()));
+    view! {
+        <div class="field" hidden=move || kind != Picked::GpuModel && choices.get() == [""]>
+            <label for=id.clone()>{label}</label>
+            <select id=id aria-invalid=move || (kind != Picked::GpuModel && is_refused(draft, Some(kind.field()))).then_some("true") on:change=choose>
+                <For each=move || choices.get() key=String::clone children=option />
+            </select>
+        </div>
+    }
+    .into_any()
+}
+
+/// What is wrong or doubtful, each with its fix.
+pub fn findings(draft: Draft) -> AnyView {
+    let finding = move |tone, Finding { message, fix, .. }: Finding| {
+        let fix = fix.map(|fix| {
+            let apply = move |_| {
+                draft.edit(|script| form::set_all(script, fix.options.iter().map(|(name, value)| (&**name, &**value))))
+            };
+            view! { <button type="button" class="button" on:click=apply>{fix.label}</button> }.into_any()
+        });
+        ui::notice(tone, message, fix)
+    };
+    let all = move || {
+        let verdict = draft.verdict.get();
+        let problems = verdict.problems.into_iter().map(|problem| finding(Tone::Bad, problem));
+        problems.chain(verdict.warnings.into_iter().map(|warning| finding(Tone::Wait, warning))).collect_view()
+    };
+    all.into_any()
+}

@@ -1,0 +1,57 @@
+//! The address of every view.
+
+use portico_api::{
+    UserPath, encode,
+    files::{ListFiles, Sort},
+    jobs::JobId,
+    sessions::SessionId,
+};
+
+pub const HOME: &str = "/";
+pub const FILES: &str = "/files";
+pub const JOBS: &str = "/jobs";
+pub const NEW_JOB: &str = "/jobs/new";
+pub const APPS: &str = "/apps";
+pub const TERMINAL: &str = "/terminal";
+pub const CLUSTER: &str = "/cluster";
+/// Forms post to these.
+pub const LAUNCH: &str = "/launch";
+pub const SIGN_OUT: &str = "/auth/sign-out";
+
+pub(crate) const SORTS: [(Sort, &str); 3] = [(Sort::Name, "name"), (Sort::Size, "size"), (Sort::Modified, "modified")];
+
+pub fn folder(view: &ListFiles) -> String {
+    let mut url = format!("{FILES}?path={}", encode(&view.path.spelling()));
+    for (_, name) in SORTS.iter().filter(|(sort, _)| *sort == view.sort && *sort != Sort::default()) {
+        url += &format!("&sort={name}");
+    }
+    if view.hidden {
+        url += "&hidden=true";
+    }
+    if view.offset > 0 { format!("{url}&offset={}", view.offset) } else { url }
+}
+
+pub fn folder_at(path: UserPath) -> String {
+    folder(&ListFiles { path, ..ListFiles::default() })
+}
+
+pub fn file(path: &UserPath) -> String {
+    format!("{FILES}/view?path={}", encode(&path.spelling()))
+}
+
+pub fn job(id: &JobId) -> String {
+    format!("{JOBS}/{}", encode(id.as_str()))
+}
+
+/// It turns into the app once that is ready.
+pub fn session(id: &SessionId) -> String {
+    format!("{APPS}/{id}")
+}
+
+pub fn session_log(id: &SessionId) -> String {
+    format!("{APPS}/{id}/log")
+}
+
+pub fn from_offset(list: &str, offset: usize) -> String {
+    format!("{list}?offset={offset}")
+}

@@ -1,0 +1,48 @@
+//! Icons, buttons and links.
+
+use icondata_core::Icon;
+use leptos::prelude::*;
+use portico_api::DEFAULT_LIMIT;
+use portico_batch::words::number;
+
+use super::Clock;
+
+pub fn icon(icon: Icon) -> impl IntoView {
+    view! { <svg class="icon" viewBox="0 0 24 24" aria-hidden="true" inner_html=icon.data></svg> }
+}
+
+/// `target` completes the label for those who cannot see what the button stands beside.
+pub fn button(
+    class: &'static str,
+    label: &'static str,
+    target: &str,
+    mut press: impl FnMut() + Send + 'static,
+) -> AnyView {
+    let (clock, name) = (Clock::get(), (!target.is_empty()).then(|| format!("{label} {target}")));
+    view! {
+        <button type="button" class=class aria-label=name disabled=move || !clock.is_awake() on:click=move |_| press()>
+            {label}
+        </button>
+    }
+    .into_any()
+}
+
+pub fn link_button(class: &'static str, picture: Icon, label: &'static str, href: impl Into<String>) -> AnyView {
+    view! { <a class=class href=href.into()>{icon(picture)} {label}</a> }.into_any()
+}
+
+/// Links to the pages before and after, for a list that does not fit on one.
+pub fn pager(offset: usize, total: usize, link: impl Fn(usize) -> String) -> Option<AnyView> {
+    let end = offset.saturating_add(DEFAULT_LIMIT).min(total);
+    let before = (offset > 0).then(|| link(offset.min(total).saturating_sub(DEFAULT_LIMIT)));
+    let after = (end < total).then(|| link(end));
+    before.as_ref().or(after.as_ref())?;
+    let range = format!("{} to {} of {}", number(end.min(offset + 1) as u64), number(end as u64), number(total as u64));
+    let step = |label, href: Option<String>| href.map(|href| view! { <a class="button" href=href>{label}</a> });
+    let links = view! {
+        <nav class="pager" aria-label="Pages">
+            <span class="detail">{range}</span> {step("Previous", before)} {step("Next", after)}
+        </nav>
+    };
+    Some(links.into_any())
+}

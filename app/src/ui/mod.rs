@@ -1,0 +1,11 @@
+//! The parts that every page is made from. Each has its rules in the style sheet of the same name.
+
+mod clock;
+mod controls;
+mod layout;
+mod status;
+
+pub use clock::Clock;
+pub use controls::{button, icon, link_button, pager};
+pub use layout::{Card, Heading, dotted, figure, log};
+pub use status::{Tone, badge, bar, empty, failure, meter, notice, placeholder, stale};

@@ -1,0 +1,82 @@
+//! News of change, from the worker's one stream to each tab's one socket.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use axum::{
+    Extension,
+    extract::{
+        State,
+        ws::{Message, WebSocket, WebSocketUpgrade},
+    },
+    response::Response,
+};
+use futures_util::{Stream, StreamExt};
+use portico_api::{
+    Problem,
+    events::{Topic, WatchWorker},
+};
+
+use crate::{
+    auth::Caller,
+    front::{Front, Shared},
+};
+
+/// Proxies drop connections that are silent for a minute.
+const PING_EVERY: Duration = Duration::from_secs(25);
+const RECONNECT_AFTER: Duration = Duration::from_secs(1);
+/// A tab has nothing to say, and a topic's name is short.
+const MAX_MESSAGE_BYTES: usize = 1 << 10;
+
+pub async fn watch(State(front): Shared, Extension(caller): Caller, upgrade: WebSocketUpgrade) -> Response {
+    // Listening begins before the tab hears that the socket is open, so that it can miss nothing.
+    let topics = front.news.listen();
+    let upgrade = upgrade.read_buffer_size(MAX_MESSAGE_BYTES).max_message_size(MAX_MESSAGE_BYTES);
+    upgrade.on_upgrade(async move |mut socket| {
+        caller.ended.run_until_cancelled(tell(&mut socket, topics)).await;
+    })
+}
+
+async fn tell(socket: &mut WebSocket, topics: impl Stream<Item = Topic>) -> Option<()> {
+    let mut topics = pin!(topics);
+    loop {
+        let message = tokio::select! {
+            topic = topics.next() => Message::text(topic?.name()),
+            () = tokio::time::sleep(PING_EVERY) => Message::Ping(Default::default()),
+            received = socket.recv() => {
+                received?.ok()?;
+                continue;
+            }
+        };
+        socket.send(message).await.ok()?;
+    }
+}
+
+/// Holding this stream also keeps the worker from leaving, and starts another if it dies.
+pub async fn pass_on_workers_news(front: Arc<Front>) {
+    let mut last_problem = None;
+    loop {
+        let problem = follow_worker(&front).await.err();
+        if let Some(problem) = problem.as_ref().filter(|_| problem != last_problem) {
+            tracing::warn!("{problem}");
+        }
+        last_problem = problem;
+        tokio::time::sleep(RECONNECT_AFTER).await;
+    }
+}
+
+async fn follow_worker(front: &Front) -> Result<(), Problem> {
+    let mut chunks = front.worker.open(WatchWorker {}).await?.into_body().into_data_stream();
+    // Anything may have changed while nobody listened.
+    Topic::ALL.into_iter().for_each(|topic| front.changed(topic));
+    let mut line = String::new();
+    while let Some(Ok(chunk)) = chunks.next().await {
+        for byte in chunk {
+            if byte == b'\n' {
+                Topic::named(&std::mem::take(&mut line)).into_iter().for_each(|topic| front.changed(topic));
+            } else if line.len() < MAX_MESSAGE_BYTES {
+                line.push(byte.into());
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,63 @@
+//! A personal portal's state folder. Several login nodes may share it, so only one front at a time holds it.
+
+use std::{
+    fs::{File, TryLockError},
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+
+use anyhow::Context;
+use portico_host::{Account, host_name, private};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+const ADDRESS: &str = "address.json";
+
+/// Where the front listens, or last did.
+#[derive(Serialize, Deserialize)]
+pub struct Address {
+    pub host: String,
+    pub port: u16,
+    pub socket: PathBuf,
+}
+
+pub struct State(PathBuf);
+
+impl State {
+    pub fn open(wish: Option<PathBuf>) -> anyhow::Result<Self> {
+        let folder = wish.map_or_else(|| Account::current().map(|account| account.state_folder()), Ok)?;
+        let opened = private::folder(&folder).and_then(|()| folder.canonicalize());
+        opened.map(Self).with_context(|| format!("{} cannot be used as the state folder", folder.display()))
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.0
+    }
+
+    /// Tells this portal from others that one browser or one account may use.
+    pub fn instance(&self) -> String {
+        hex::encode(
+            &Sha256::new().chain_update(host_name()).chain_update(self.0.as_os_str().as_bytes()).finalize()[..4],
+        )
+    }
+
+    /// `None` if another front holds it.
+    pub fn try_lock(&self) -> anyhow::Result<Option<File>> {
+        let failed = || format!("{} could not be locked. Choose another folder with --state-dir", self.0.display());
+        let file = private::open_to_append(&self.0.join("lock")).with_context(failed)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(file)),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error).with_context(failed),
+        }
+    }
+
+    pub fn last_address(&self) -> Option<Address> {
+        private::read_json(&self.0.join(ADDRESS)).ok()?
+    }
+
+    pub fn record(&self, address: &Address) -> anyhow::Result<()> {
+        private::write_json(&self.0.join(ADDRESS), address)
+            .with_context(|| format!("nothing can be written in {}", self.0.display()))
+    }
+}
