@@ -1,0 +1,21 @@
+import { defineConfig } from "@playwright/test";
+import { launchOptions } from "./support/browser";
+import type { Options } from "./support/test";
+
+const project = (backEnd: Options["backEnd"]) => ({
+  name: backEnd,
+  testMatch: ["both/*.spec.ts", `${backEnd}/*.spec.ts`],
+  use: { backEnd },
+});
+
+export default defineConfig<Options>({
+  testDir: "tests",
+  // The tests share one lab, and some of them fill it.
+  workers: 1,
+  forbidOnly: true,
+  timeout: 180_000,
+  expect: { timeout: 30_000 },
+  reporter: "list",
+  use: { launchOptions, actionTimeout: 30_000, screenshot: "only-on-failure", viewport: { width: 1366, height: 740 } },
+  projects: [project("local"), ...(process.env.LAB === "1" ? [project("slurm")] : [])],
+});

@@ -1,0 +1,8 @@
+import { findProgram } from "./machine";
+
+export const launchOptions = {
+  executablePath: process.env.CHROMIUM || findProgram("chromium", "chromium-browser", "google-chrome"),
+  args: ["--disable-background-networking"],
+  // Chromium's sandbox does not run as root.
+  chromiumSandbox: false,
+};

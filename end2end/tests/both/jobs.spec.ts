@@ -1,0 +1,73 @@
+import { unique } from "../../support/machine";
+import type { Job } from "../../support/portal";
+import { confirm, expect, goTo, test } from "../../support/test";
+
+test("a job is submitted from the form, and its output grows on the page", async ({ home, portal }) => {
+  const name = unique("count");
+  await home.getByRole("link", { name: "New job" }).click();
+  await home.getByLabel("Script").fill("#!/bin/bash\necho first\nuntil [ -e go ]; do sleep 0.1; done\necho last\n");
+  await home.getByLabel("Name").fill(name);
+  await home.getByLabel("Time limit").fill("1h30");
+  await expect(home.getByLabel("Script")).toHaveValue(new RegExp(`--job-name=${name}\n#SBATCH --time=01:30:00\necho`));
+  await home.getByRole("button", { name: "Submit", exact: true }).click();
+
+  await expect(home.getByRole("heading", { level: 1 })).toContainText(name);
+  await expect(home.getByRole("log")).toHaveText("first");
+  portal.write("go", "");
+  await expect(home.getByRole("log")).toHaveText("first last");
+  await expect(home.getByText("Completed")).toBeVisible();
+  await expect(home.getByRole("region", { name: "Details" })).toContainText("Time limit 1 h 30 min");
+});
+
+test("the form follows the script, asks about what is ambiguous, and survives a reload", async ({ home, portal }) => {
+  await home.goto(`${portal.url}/jobs/new`);
+  await home.getByLabel("Script").fill("#!/bin/sh\n#SBATCH -t 1-12:00:00 -J 'two words'\ntrue\n");
+  await expect(home.getByLabel("Time limit")).toHaveValue("1 day 12 hours");
+  await home.reload();
+  await expect(home.getByLabel("Name")).toHaveValue("two words");
+
+  await home.getByLabel("Time limit").fill("1:30");
+  await expect(home.getByLabel("Time limit")).toHaveAccessibleDescription(/could be hours or minutes/);
+  await expect(home.getByRole("button", { name: "Submit", exact: true })).toBeDisabled();
+});
+
+test("the list shows a job by itself, and cancels it", async ({ home, portal }) => {
+  const name = unique("sleeper");
+  await goTo(home, "Jobs");
+  await portal.submit(`#SBATCH -J ${name}\nsleep 600`);
+  const row = home.getByRole("row", { name });
+  await expect(row).toContainText("Running");
+  await row.getByRole("button", { name: "Cancel" }).click();
+  await confirm(home, name, "Cancel the job");
+  await expect(row).toContainText("Cancelled");
+});
+
+test("a job that failed says so, with its exit code", async ({ home, portal }) => {
+  const name = unique("broken");
+  await portal.submit(`#SBATCH -J ${name}\nexit 3`);
+  await expect(home.getByRole("row", { name })).toContainText(/Failed.*exit code 3/);
+});
+
+test("a script from Windows, with awkward text in it, runs as written", async ({ portal }) => {
+  const name = "a|b <i>c</i> é";
+  const script = `\ufeff#!/bin/sh\r\n#SBATCH --job-name="${name}"\r\necho done\r\n`;
+  const { id, notes } = await portal.api<Job & { notes: string[] }>("POST", "/jobs", { script, workdir: "~" });
+  expect(notes).toEqual(["Windows line ends or a byte-order mark were removed."]);
+  expect((await portal.jobWhen(id, "completed")).name).toBe(name);
+  expect((await portal.send(`/jobs/${id}/output`)).body.toString()).toBe("done\n");
+});
+
+test("a repeated Idempotency-Key queues one job", async ({ portal }) => {
+  const sending = { method: "POST", headers: { "idempotency-key": "once" }, body: { script: "#!/bin/sh\ntrue\n" } };
+  const replies = await Promise.all([portal.send("/jobs", sending), portal.send("/jobs", sending)]);
+  expect(replies.map((reply) => reply.status)).toEqual([201, 201]);
+  expect(replies[0].json()).toEqual(replies[1].json());
+});
+
+test("a job that could not run is refused, with the cause", async ({ portal }) => {
+  const refused = await portal.send("/jobs", { method: "POST", body: { script: "echo hi", workdir: "~/missing" } });
+  expect(refused.status).toBe(422);
+  expect(refused.json()).toMatchObject({ code: "job_refused", problems: [{ field: "script" }, { field: "workdir" }] });
+  expect((await portal.send("/jobs/4000000")).status).toBe(404);
+  expect((await portal.send("/jobs/--all", { method: "DELETE" })).status).toBe(400);
+});
