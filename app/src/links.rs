@@ -18,17 +18,15 @@ pub const CLUSTER: &str = "/cluster";
 pub const LAUNCH: &str = "/launch";
 pub const SIGN_OUT: &str = "/auth/sign-out";
 
-pub(crate) const SORTS: [(Sort, &str); 3] = [(Sort::Name, "name"), (Sort::Size, "size"), (Sort::Modified, "modified")];
-
 pub fn folder(view: &ListFiles) -> String {
-    let mut url = format!("{FILES}?path={}", encode(&view.path.spelling()));
-    for (_, name) in SORTS.iter().filter(|(sort, _)| *sort == view.sort && *sort != Sort::default()) {
-        url += &format!("&sort={name}");
-    }
-    if view.hidden {
-        url += "&hidden=true";
-    }
-    if view.offset > 0 { format!("{url}&offset={}", view.offset) } else { url }
+    let sort = match view.sort {
+        Sort::Name => "",
+        Sort::Size => "&sort=size",
+        Sort::Modified => "&sort=modified",
+    };
+    let hidden = if view.hidden { "&hidden=true" } else { "" };
+    let offset = if view.offset > 0 { format!("&offset={}", view.offset) } else { String::new() };
+    format!("{FILES}?path={}{sort}{hidden}{offset}", encode(&view.path.spelling()))
 }
 
 pub fn folder_at(path: UserPath) -> String {

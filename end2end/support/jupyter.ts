@@ -13,13 +13,15 @@ function launcherCard(tab: Page, title: RegExp): Locator {
   return tab.locator(".jp-Launcher:visible .jp-LauncherCard").filter({ hasText: title }).first();
 }
 
+/** Keys that are pressed before the kernel is idle are lost. */
 export async function newNotebook(tab: Page): Promise<void> {
   await launcherCard(tab, /Python 3/).click({ timeout: 90_000 });
+  await expect(tab.getByText("Python 3 (ipykernel) | Idle")).toBeVisible({ timeout: 60_000 });
 }
 
-/** Gives the cell's output. Keys that are pressed before the kernel is idle are lost. */
+/** Gives the cell's output. After a reconnection, Jupyter calls a quiet kernel "Unknown". */
 export async function runCell(tab: Page, code: string): Promise<Locator> {
-  await expect(tab.getByText("Python 3 (ipykernel) | Idle")).toBeVisible({ timeout: 60_000 });
+  await expect(tab.getByText(/\(ipykernel\) \| (Idle|Unknown)/)).toBeVisible();
   const cells = tab.locator(".jp-Notebook:visible .jp-Cell");
   const cell = cells.nth((await cells.count()) - 1);
   await cell.locator(".cm-content").fill(code);

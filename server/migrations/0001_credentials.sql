@@ -4,7 +4,7 @@ create table credentials (
     kind text not null,
     -- The sign-in that this one ends with.
     parent text references credentials on delete cascade,
-    -- What it is good for, if not for everything.
+    -- The session and the connecting account that it is limited to, if any.
     scope text not null,
     -- Unix time.
     expires integer not null

@@ -25,6 +25,7 @@ use crate::{
     feeds::Feeds,
     origin::Origin,
     pages,
+    peer::Peer,
     worker::Worker,
 };
 
@@ -79,23 +80,24 @@ impl Server {
         Self { front, portal }
     }
 
-    pub async fn serve(self, stream: impl Stream) {
-        let answer = service_fn(move |request: Request<Incoming>| self.clone().answer(request.map(Body::new)));
+    pub async fn serve(self, stream: impl Stream, peer: Peer) {
+        let answer = service_fn(move |request: Request<Incoming>| self.clone().answer(request.map(Body::new), peer));
         let mut connection = http1::Builder::new();
         connection.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
         connection.serve_connection(TokioIo::new(stream), answer).with_upgrades().await.ok();
     }
 
     /// An app's requests never enter the portal's router.
-    async fn answer(self, mut request: Request) -> Result<Response, Infallible> {
+    async fn answer(self, mut request: Request, peer: Peer) -> Result<Response, Infallible> {
         let origin = match Origin::of(request.headers()) {
             Ok(origin) => origin,
             Err(problem) => return Ok(problem.into_response()),
         };
         if let Some(session) = &origin.app {
-            return Ok(apps::proxy(&self.front, &origin, session, request).await);
+            return Ok(apps::proxy(&self.front, &origin, session, peer, request).await);
         }
         request.extensions_mut().insert(origin);
+        request.extensions_mut().insert(peer);
         self.portal.oneshot(request).await
     }
 }

@@ -10,6 +10,7 @@ mod feeds;
 mod front;
 mod origin;
 mod pages;
+mod peer;
 mod personal;
 mod worker;
 
@@ -17,6 +18,8 @@ use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use portico_api::account::SchedulerKind;
+use tracing::Level;
+use tracing_subscriber::{filter::Targets, prelude::*};
 
 /// A web portal for compute clusters. With no command, it starts a portal for you alone and prints a sign-in link.
 #[derive(Parser)]
@@ -84,8 +87,9 @@ fn main() -> ExitCode {
     let Cli { personal, state_dir, command } = Cli::parse();
     // Children are started as /proc/self/exe, which `ps` would show as "exe".
     std::fs::write("/proc/self/comm", "portico").ok();
-    let log = tracing_subscriber::fmt().with_max_level(tracing::Level::WARN).with_target(false);
-    log.with_writer(std::io::stderr).init();
+    // Libraries warn of ordinary things, such as a cookie that has expired.
+    let wanted = Targets::new().with_target("portico", Level::WARN).with_default(Level::ERROR);
+    tracing_subscriber::fmt().with_target(false).with_writer(std::io::stderr).finish().with(wanted).init();
 
     let outcome = match command {
         None => on_one_thread(personal::serve(personal, state_dir)),

@@ -10,9 +10,10 @@ use std::{str::FromStr, time::Duration};
 pub use client::{InProcess, call, call_with_header};
 pub use events::{Connection, Events};
 use leptos::prelude::*;
-use leptos_router::hooks::{use_params_map, use_query_map};
+use leptos_router::hooks::{use_location, use_params_map};
 pub use live::{Live, rows};
-use portico_api::Problem;
+use portico_api::{Code, Problem};
+use serde::{Deserialize, de::DeserializeOwned};
 pub use socket::{Received, Socket};
 
 use crate::ui;
@@ -28,10 +29,21 @@ pub fn while_shown<F: Future<Output = ()> + 'static>(task: impl Fn() -> F + 'sta
     Effect::new(move || leptos::task::spawn_local_scoped_with_cancellation(task()));
 }
 
+/// The query of the page's address. The router's own map decodes twice, which would turn a `%20` in a name into a space.
+pub fn query<T: DeserializeOwned + PartialEq + Send + Sync + 'static>() -> Memo<Result<T, Problem>> {
+    let search = use_location().search;
+    let unreadable = |error| Problem::new(Code::InvalidRequest, format!("This address cannot be read: {error}"));
+    Memo::new(move |_| serde_urlencoded::from_str(&search.read()).map_err(unreadable))
+}
+
 /// The `offset` in the page's address.
 pub fn offset() -> Signal<usize> {
-    let query = use_query_map();
-    Signal::derive(move || query.read().get_str("offset").and_then(|offset| offset.parse().ok()).unwrap_or(0))
+    #[derive(Deserialize, PartialEq)]
+    struct Paging {
+        offset: usize,
+    }
+    let paging = query::<Paging>();
+    Signal::derive(move || paging.read().as_ref().map_or(0, |paging| paging.offset))
 }
 
 /// Builds a page anew for each `:id` in its address.

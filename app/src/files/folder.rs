@@ -3,7 +3,6 @@
 use icondata_core::Icon;
 use icondata_lu as lu;
 use leptos::{ev::Event, prelude::*};
-use leptos_router::hooks::use_query_map;
 use portico_api::{
     Endpoint, UserPath,
     events::Topic,
@@ -11,35 +10,29 @@ use portico_api::{
 };
 use portico_batch::words::{bytes, count};
 
-use super::{Uploads, crumbs, path_in_address};
+use super::{Uploads, crumbs, in_address};
 use crate::{
-    data::{self, Live, for_each_value, rows},
+    data::{Live, for_each_value, rows},
     links,
     ui::{self, Clock, icon},
 };
 
 #[component]
 pub fn FolderPage() -> impl IntoView {
-    for_each_value(path_in_address(), |path: UserPath| {
-        let (query, offset, folder) = (use_query_map(), data::offset(), path.clone());
-        let wanted = Memo::new(move |_| {
-            let sort = links::SORTS.into_iter().find(|(_, name)| query.read().get_str("sort") == Some(name));
-            let hidden = query.read().get_str("hidden") == Some("true");
-            ListFiles {
-                path: folder.clone(),
-                sort: sort.unwrap_or_default().0,
-                hidden,
-                offset: offset.get(),
-                limit: None,
-            }
-        });
-        let listing = Live::new(move || wanted.get(), &[Topic::Files]);
-        view! {
+    let address = in_address();
+    for_each_value(
+        move || Ok(address.get()?.path),
+        move |path: UserPath| {
+            let folder = path.clone();
+            let wanted = Memo::new(move |_| ListFiles { path: folder.clone(), ..address.get().unwrap_or_default() });
+            let listing = Live::new(move || wanted.get(), &[Topic::Files]);
+            view! {
             <header class="heading">{crumbs(path.clone())} <div class="actions">{upload_button(path)}</div></header>
             <section class="card" aria-label="Contents">{listing.show(move |listing| contents(listing, wanted))}</section>
         }
         .into_any()
-    })
+        },
+    )
 }
 
 fn upload_button(folder: UserPath) -> AnyView {

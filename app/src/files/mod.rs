@@ -7,16 +7,16 @@ mod viewer;
 use icondata_lu::LuHardDrive;
 use leptos::prelude::*;
 use leptos_meta::Title;
-use leptos_router::hooks::use_query_map;
-use portico_api::{Problem, UserPath};
+use portico_api::{Problem, UserPath, files::ListFiles};
 
 pub use self::{folder::FolderPage, uploads::Uploads, viewer::FilePage};
-use crate::{frame::Overview, links, ui::icon};
+use crate::{data, frame::Overview, links, ui::icon};
 
-/// The `path` in the page's address.
-fn path_in_address() -> impl Fn() -> Result<UserPath, Problem> + Copy + Send + Sync + 'static {
-    let query = use_query_map();
-    move || query.read().get_str("path").filter(|path| !path.is_empty()).unwrap_or("~").parse()
+/// What the page's address asks for. With no path, that is the home folder.
+fn in_address() -> Memo<Result<ListFiles, Problem>> {
+    let query = data::query::<ListFiles>();
+    let or_home = |path: UserPath| if path.is_empty() { UserPath::home() } else { path };
+    Memo::new(move |_| query.get().map(|wanted| ListFiles { path: or_home(wanted.path), limit: None, ..wanted }))
 }
 
 /// A heading in which each folder on the way is a link. It stands even when the path cannot be read.

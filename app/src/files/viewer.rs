@@ -9,7 +9,7 @@ use portico_api::{
 };
 use portico_batch::words::bytes;
 
-use super::{crumbs, path_in_address};
+use super::{crumbs, in_address};
 use crate::{
     data::{Live, for_each_value},
     links,
@@ -18,10 +18,13 @@ use crate::{
 
 #[component]
 pub fn FilePage() -> impl IntoView {
-    for_each_value(path_in_address(), |path: UserPath| {
-        let (heading, download) = (crumbs(path.clone()), ReadFile { path: path.clone() }.url());
-        let preview = Live::new(move || PreviewFile { path: path.clone() }, &[Topic::Files]);
-        view! {
+    let address = in_address();
+    for_each_value(
+        move || Ok(address.get()?.path),
+        |path: UserPath| {
+            let (heading, download) = (crumbs(path.clone()), ReadFile { path: path.clone() }.url());
+            let preview = Live::new(move || PreviewFile { path: path.clone() }, &[Topic::Files]);
+            view! {
             <header class="heading">
                 {heading}
                 <div class="actions"><a class="button" href=download download>{icon(LuDownload)} "Download"</a></div>
@@ -31,7 +34,8 @@ pub fn FilePage() -> impl IntoView {
             </section>
         }
         .into_any()
-    })
+        },
+    )
 }
 
 fn contents(Preview { entry, image, excerpt }: Preview) -> AnyView {

@@ -11,6 +11,7 @@ use portico_batch::{duration::brief, size::Mebibytes, words};
 use super::{badge, cancel_button, tone};
 use crate::{
     data::{Live, for_id},
+    frame::Overview,
     links,
     ui::{self, Card, Clock, Heading},
 };
@@ -35,6 +36,7 @@ pub fn JobPage() -> impl IntoView {
         });
         view! {
             <Heading title=id.to_string() under=("Jobs", links::JOBS) name=name>{actions}</Heading>
+            {Overview::get().jobs.show_if_known(|list| (move || ui::stale(list.read().stale.clone())).into_any())}
             {body}
         }
         .into_any()

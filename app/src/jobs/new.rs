@@ -4,7 +4,7 @@ use icondata_lu::LuSend;
 use leptos::{prelude::*, task::spawn_local};
 use leptos_router::hooks::use_navigate;
 use portico_api::{
-    Problem, UserPath,
+    Code, Problem, UserPath,
     events::Topic,
     jobs::{GetLimits, IDEMPOTENCY_HEADER, SubmitJob},
 };
@@ -66,10 +66,12 @@ fn submit_card(draft: Draft, folder: Memo<Result<UserPath, Problem>>) -> AnyView
     let (toasts, navigate) = (expect_context::<Toasts>(), StoredValue::new(use_navigate()));
     // The same job sent again, after an answer was lost, has the same key and is not queued twice.
     let key = StoredValue::new(String::new());
+    let new_key =
+        move || key.try_set_value(format!("{}-{}", js_sys::Date::now() as u64, (js_sys::Math::random() * 1e15) as u64));
     Effect::new(move || {
         draft.script.track();
         draft.folder.track();
-        key.set_value(format!("{}-{}", js_sys::Date::now() as u64, (js_sys::Math::random() * 1e15) as u64));
+        new_key();
         failure.set(None);
     });
     let submit = move |force| {
@@ -83,7 +85,13 @@ fn submit_card(draft: Draft, folder: Memo<Result<UserPath, Problem>>) -> AnyView
                     job.notes.into_iter().for_each(|note| toasts.warn(note));
                     navigate.try_with_value(|navigate| navigate(&links::job(&job.id), Default::default()));
                 }
-                Err(problem) => drop(failure.try_set(Some(problem))),
+                Err(problem) => {
+                    // The user is told to look before they try again, so their next try is meant.
+                    if problem.code == Code::OutcomeUnknown {
+                        new_key();
+                    }
+                    failure.try_set(Some(problem));
+                }
             }
             is_sending.try_set(false);
         });

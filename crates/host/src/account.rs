@@ -1,17 +1,31 @@
 //! The Unix account that this process runs as.
 
-use std::{env, io, path::PathBuf, sync::Arc};
+use std::{
+    env, io,
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use nix::unistd::{Group, Uid, User, getegid, getgroups};
-use tokio::sync::OnceCell;
+use tokio::sync::Mutex;
 
 use crate::Environment;
+
+const CAPTURE_ATTEMPTS: usize = 3;
+const CAPTURE_AGAIN_AFTER: Duration = Duration::from_secs(60);
 
 pub struct Account {
     pub name: String,
     pub home: PathBuf,
     pub shell: PathBuf,
-    login: OnceCell<Arc<Environment>>,
+    login: Mutex<Login>,
+}
+
+#[derive(Default)]
+struct Login {
+    captured: Option<Arc<Environment>>,
+    failures: Vec<Instant>,
 }
 
 impl Account {
@@ -23,7 +37,7 @@ impl Account {
             name: user.name,
             home: absolute_from("HOME").unwrap_or(user.dir),
             shell: if user.shell.is_absolute() { user.shell } else { "/bin/sh".into() },
-            login: OnceCell::new(),
+            login: Mutex::default(),
         })
     }
 
@@ -42,9 +56,17 @@ impl Account {
         format!("-{}", self.shell.file_name().unwrap_or_default().to_string_lossy())
     }
 
-    /// What an ssh login would have. It is captured on first use.
+    /// What an ssh login would have. It is captured on first use, and again later if the shell did not answer.
     pub async fn login_environment(&self) -> Arc<Environment> {
-        self.login.get_or_init(|| async { Arc::new(Environment::of_login_shell(self).await) }).await.clone()
+        let mut login = self.login.lock().await;
+        let Login { captured, failures } = &mut *login;
+        let is_due =
+            failures.len() < CAPTURE_ATTEMPTS && failures.last().is_none_or(|at| at.elapsed() > CAPTURE_AGAIN_AFTER);
+        if captured.is_none() && is_due {
+            *captured = Environment::of_login_shell(self).await.map(Arc::new);
+            failures.extend(captured.is_none().then(Instant::now));
+        }
+        captured.clone().unwrap_or_else(|| Arc::new(Environment::before_login(self)))
     }
 
     /// May ask a directory service, so it blocks.

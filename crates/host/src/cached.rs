@@ -82,9 +82,8 @@ impl<T: PartialEq + Send + Sync + 'static> Cached<T> {
     pub async fn get(&self, freshness: Freshness) -> Answer<T> {
         let known = lock(&self.0.state).current().map(|outcome| (outcome.answer.clone(), outcome.at.elapsed()));
         match known {
-            Some((answer, age)) if age < freshness.usable => {
-                let is_due = age >= freshness.fresh || answer.is_err() && age >= RETRY_FAILURE_AFTER;
-                if is_due && self.0.turn.try_lock().is_ok() {
+            Some((answer, age)) if age < freshness.usable && (answer.is_ok() || age < RETRY_FAILURE_AFTER) => {
+                if age >= freshness.fresh && self.0.turn.try_lock().is_ok() {
                     self.refresh();
                 }
                 answer
@@ -193,6 +192,18 @@ mod tests {
             cached.get(MINUTE).await
         };
         assert_eq!(*tokio::join!(cached.get(MINUTE), later).1.unwrap(), 2);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_old_failure_is_not_given_once_the_source_is_back() {
+        let calls = AtomicU32::new(0);
+        let fetch = move || {
+            std::future::ready(calls.fetch_add(1, Ordering::Relaxed).checked_sub(1).ok_or(Problem::internal("down")))
+        };
+        let cached = Cached::new(fetch, || ());
+        assert!(cached.get(MINUTE).await.is_err());
+        tokio::time::advance(RETRY_FAILURE_AFTER).await;
+        assert_eq!(cached.get(MINUTE).await, Ok(Arc::new(0)));
     }
 
     #[tokio::test(start_paused = true)]

@@ -39,14 +39,14 @@ impl Environment {
     }
 
     /// Interactive first, since many people set things up only there. Some start another shell there, and never return.
-    pub(crate) async fn of_login_shell(account: &Account) -> Self {
+    pub(crate) async fn of_login_shell(account: &Account) -> Option<Self> {
         for flags in [&["-i", "-c"][..], &["-c"]] {
             if let Some(environment) = Self::capture(account, flags).await {
-                return environment;
+                return Some(environment);
             }
             tracing::warn!("the login shell gave no environment with {flags:?}");
         }
-        Self::before_login(account)
+        None
     }
 
     async fn capture(account: &Account, flags: &[&str]) -> Option<Self> {

@@ -2,7 +2,10 @@
 
 use std::{
     collections::HashMap,
-    fs, io, thread,
+    fs, io,
+    os::unix::process::ExitStatusExt,
+    process::{Child, ExitStatus},
+    thread,
     time::{Duration, Instant},
 };
 
@@ -15,6 +18,15 @@ const KILL_WAIT: Duration = Duration::from_secs(5);
 /// From now on an orphaned descendant becomes our child, and so stays within reach.
 pub fn adopt_orphans() -> io::Result<()> {
     Ok(set_child_subreaper(Some(getpid()))?)
+}
+
+/// Reaps every child that has exited, so that no adopted orphan stays a zombie. Gives `main`'s status if it is one.
+pub fn reap(main: &Child) -> Option<ExitStatus> {
+    let exited = std::iter::from_fn(|| wait(WaitOptions::NOHANG).ok()?);
+    exited
+        .filter(|(pid, _)| *pid == Pid::from_child(main))
+        .last()
+        .map(|(_, status)| ExitStatus::from_raw(status.as_raw()))
 }
 
 /// Asks every descendant to end, and after `grace` kills those that are left. Blocks.

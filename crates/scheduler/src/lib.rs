@@ -33,7 +33,7 @@ pub trait Scheduler: Send + Sync {
     fn kind(&self) -> SchedulerKind;
 
     /// The part of the user's data folder that belongs to this scheduler's jobs and sessions.
-    fn folder(&self) -> &Path;
+    async fn folder(&self) -> Result<&Path, Problem>;
 
     async fn cluster(&self) -> Result<ClusterSnapshot, Problem>;
 
@@ -58,9 +58,9 @@ pub trait Scheduler: Send + Sync {
 /// must never land on its login node.
 pub async fn choose(wish: Option<SchedulerKind>, account: Arc<Account>) -> Arc<dyn Scheduler> {
     if wish != Some(SchedulerKind::Local) {
-        let commands = slurm::Commands::locate(&account).await;
-        if wish.is_some() || commands.find_a_configuration().await {
-            return Arc::new(slurm::Slurm::new(commands, account.data_folder().join("slurm"), account));
+        let (commands, is_configured) = slurm::Commands::locate(&account).await;
+        if wish.is_some() || is_configured {
+            return Arc::new(slurm::Slurm::new(commands, account));
         }
     }
     Arc::new(local::Local::new(account.data_folder().join(format!("local-{}", host_name())), account))

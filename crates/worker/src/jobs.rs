@@ -137,8 +137,17 @@ async fn find(worker: &Worker, id: &JobId, freshness: Freshness) -> Result<Job, 
     look_up(worker, id, freshness).await?.ok_or_else(|| Problem::new(Code::NotFound, format!("There is no job {id}.")))
 }
 
+/// For reading. While the scheduler is silent, what it last said will do.
+async fn find_or_last(worker: &Worker, id: &JobId, freshness: Freshness) -> Result<Job, Problem> {
+    let (jobs, _) = worker.facts.my_jobs.get_or_last(freshness).await?;
+    match jobs.iter().find(|job| job.id == *id) {
+        Some(job) => Ok(job.clone()),
+        None => find(worker, id, freshness).await,
+    }
+}
+
 async fn get_job(State(worker): Shared, request: GetJob) -> Result<Job, Problem> {
-    find(&worker, &request.id, ONE_JOB).await
+    find_or_last(&worker, &request.id, ONE_JOB).await
 }
 
 /// Slurm is silent about whether there was anything to cancel, so the reply is the job as it stands afterwards.
@@ -158,7 +167,7 @@ async fn cancel_job(State(worker): Shared, CancelJob { id }: CancelJob) -> Resul
 
 async fn get_log(State(worker): Shared, request: GetJobLog) -> Result<Log, Problem> {
     // A busy log is read often, and where it is does not change.
-    let job = find(&worker, &request.id, Freshness::seconds(30, 30)).await?;
+    let job = find_or_last(&worker, &request.id, Freshness::seconds(30, 30)).await?;
     let path = worker.scheduler.output_path(&job).await?;
     // A file of that name before the job starts is some earlier job's.
     if job.started.is_none() {
@@ -172,7 +181,7 @@ async fn read_output(
     InUrl(request): InUrl<ReadJobOutput>,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
-    let job = find(&worker, &request.id, ONE_JOB).await?;
+    let job = find_or_last(&worker, &request.id, ONE_JOB).await?;
     if job.started.is_none() {
         return Err(Problem::io(format_args!("read the output of job {}", job.id), &io::ErrorKind::NotFound.into()));
     }

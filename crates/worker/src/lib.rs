@@ -34,6 +34,7 @@ struct Worker {
     submissions: jobs::Submissions,
     terminals: terminals::Terminals,
     retired: tokio::sync::Notify,
+    stopped_listening: tokio_util::sync::CancellationToken,
 }
 
 /// What every handler is given.
@@ -50,10 +51,11 @@ impl Worker {
             facts: facts::Facts::new(&scheduler, &news),
             apps: apps::Apps::new(&account, &news)?,
             logs: logs::Logs::new(&news),
-            sessions: sessions::Sessions::new(scheduler.folder().join("sessions")),
+            sessions: sessions::Sessions::default(),
             submissions: jobs::Submissions::default(),
             terminals: terminals::Terminals::default(),
-            retired: tokio::sync::Notify::new(),
+            retired: Default::default(),
+            stopped_listening: Default::default(),
             account,
             scheduler,
             news,

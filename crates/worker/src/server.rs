@@ -51,6 +51,7 @@ pub async fn run(listener: UnixListener, wish: Option<SchedulerKind>) -> anyhow:
         }
     }
     drop(listener);
+    worker.stopped_listening.cancel();
     sleep(LAST_WORDS).await;
     Ok(())
 }
@@ -91,6 +92,8 @@ async fn retire(State(worker): Shared, request: RetireWorker) -> Result<Retireme
     let leaving = build != request.unless_build && !worker.is_needed();
     if leaving {
         worker.retired.notify_one();
+        // The front's next connection must find a new worker.
+        worker.stopped_listening.cancelled().await;
     }
     Ok(Retirement { leaving })
 }

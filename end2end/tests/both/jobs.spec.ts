@@ -16,7 +16,7 @@ test("a job is submitted from the form, and its output grows on the page", async
   portal.write("go", "");
   await expect(home.getByRole("log")).toHaveText("first last");
   await expect(home.getByText("Completed")).toBeVisible();
-  await expect(home.getByRole("region", { name: "Details" })).toContainText("Time limit 1 h 30 min");
+  await expect(home.getByRole("region", { name: "Details" })).toContainText(/Time limit\s*1 h 30 min/);
 });
 
 test("the form follows the script, asks about what is ambiguous, and survives a reload", async ({ home, portal }) => {

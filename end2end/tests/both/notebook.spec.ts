@@ -14,7 +14,7 @@ test("one click opens a notebook, and its card shows the log and stops it", asyn
   await tab.close();
 
   const card = home.getByRole("article", { name: /JupyterLab on/ });
-  await expect(card).toContainText(/Ready.*3 h 5\d min left/);
+  await expect(card).toContainText(/Ready.*3 h 5\d min left/s);
   await card.getByRole("link", { name: "Log" }).click();
   await expect(home.getByRole("log")).toContainText("Kernel started");
   await card.getByRole("button", { name: "Stop" }).click();
@@ -42,7 +42,9 @@ test("Jupyter's terminals, uploads and downloads go through the tunnel", async (
     .toBe("42\n");
 
   const buffer = randomBytes(5_000_000);
-  await tab.locator(".jp-FileBrowser input[type=file]").setInputFiles({ name: "data.bin", mimeType: "", buffer });
+  const chooser = tab.waitForEvent("filechooser");
+  await tab.getByRole("button", { name: "Upload Files" }).click();
+  await (await chooser).setFiles({ name: "data.bin", mimeType: "", buffer });
   await expect.poll(async () => (await portal.send(`${session.url}files/data.bin`)).body.equals(buffer)).toBe(true);
 });
 

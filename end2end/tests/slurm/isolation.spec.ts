@@ -11,7 +11,7 @@ const CURL = ["curl", "--silent", "--show-error", "--noproxy", "*", "--max-time"
 const CONNECT = ["python3", "-c", "import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])"];
 
 function sessionFile(portal: Portal, session: Session, name: string): string {
-  return join(portal.home, ".local/share/portico/slurm/sessions", session.id, name);
+  return join(portal.home, ".local/share/portico/slurm-lab/sessions", session.id, name);
 }
 
 const readJson = (path: string) => JSON.parse(fs.readFileSync(path, "utf8"));
@@ -25,6 +25,14 @@ test("another account cannot reach a notebook at the portal, at the node's port,
   const printed = await runCell(tab, "import os; print(os.environ['PORTICO_RUNTIME_DIR'])");
   const runtime = (await printed.innerText()).trim();
   const [session] = (await portal.api<{ sessions: Session[] }>("GET", "/sessions")).sessions;
+
+  // A browser would send these to anything that bo serves on localhost.
+  const cookies = (await home.context().cookies()).map(({ name, value }) => `${name}=${value}`).join("; ");
+  const withCookies = (user: string, url: string) => runAs(user, [...CURL, "--fail", "--cookie", cookies, url]);
+  for (const url of [`${session.url}api/status`, `${portal.url}/api/v1/sessions`]) {
+    expect((await withCookies("root", url)).ok).toBe(true);
+    expect((await withCookies("bo", url)).stderr).toContain("401");
+  }
 
   const own = await new Portal("bo").start();
   try {

@@ -6,11 +6,14 @@
 //!
 //! So a ticket works once, and only in the browser that asked for it.
 
+use std::sync::Arc;
+
 use axum::{
     Extension,
     extract::{Query, Request, State},
     response::{IntoResponse, Redirect, Response},
 };
+use http::HeaderMap;
 use portico_api::{
     Code, Problem, encode,
     sessions::{GetSession, SessionId, SessionState},
@@ -21,9 +24,10 @@ use serde::Deserialize;
 
 use super::cookies;
 use crate::{
-    auth::{Caller, Kind, id_of},
+    auth::{Caller, Grant, Kind, id_of},
     front::{Front, Shared},
     origin::Origin,
+    peer::Peer,
 };
 
 /// At the portal.
@@ -62,7 +66,8 @@ pub async fn give_ticket(
     if !found.is_ok_and(|found| found.state == SessionState::Ready) {
         return Ok(Redirect::to(&links::session(&session)));
     }
-    let ticket = front.credentials.issue(Kind::Ticket, Some(&caller.id), &format!("{session} {mark}")).await?;
+    let ticket =
+        front.credentials.issue(Kind::Ticket, Some(&caller.id), &format!("{session} {} {mark}", caller.scope)).await?;
     Ok(Redirect::to(&origin.app_url(session.as_str(), &format!("{ARRIVE}?ticket={ticket}&to={}", encode(&to)))))
 }
 
@@ -70,17 +75,32 @@ pub async fn trade_ticket(
     front: &Front,
     origin: &Origin,
     session: &SessionId,
+    peer: Peer,
     request: Request,
 ) -> Result<Response, Problem> {
     let spent = || Problem::new(Code::Forbidden, "This address works once, in the browser that asked for it.");
     let Query(Arriving { ticket, to }) = Query::try_from_uri(request.uri()).map_err(|_| spent())?;
     let ticket = front.credentials.redeem(Kind::Ticket, &ticket).await?.ok_or_else(spent)?;
     let mark = cookies::value(request.headers(), cookies::MARK).ok_or_else(spent)?;
-    if ticket.scope != format!("{session} {}", id_of(mark)) {
+    if ticket.scope != format!("{session} {peer} {}", id_of(mark)) {
         return Err(spent());
     }
-    let pass = front.credentials.issue(Kind::Pass, ticket.parent.as_deref(), session.as_str()).await?;
+    let pass = front.credentials.issue(Kind::Pass, ticket.parent.as_deref(), &format!("{session} {peer}")).await?;
     let is_path = to.starts_with('/') && to.bytes().all(|byte| byte.is_ascii_graphic());
     let url = origin.app_url(session.as_str(), if is_path { &to } else { "/" });
     Ok((cookies::set(cookies::PASS, pass, Kind::Pass), Redirect::to(&url)).into_response())
+}
+
+pub async fn pass(
+    front: &Front,
+    session: &SessionId,
+    peer: Peer,
+    headers: &HeaderMap,
+) -> Result<Option<Arc<Grant>>, Problem> {
+    let Some(secret) = cookies::value(headers, cookies::PASS) else { return Ok(None) };
+    Ok(front
+        .credentials
+        .find(Kind::Pass, &id_of(secret))
+        .await?
+        .filter(|pass| pass.scope == format!("{session} {peer}")))
 }

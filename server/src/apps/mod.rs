@@ -23,10 +23,12 @@ use portico_api::{
 use portico_app::{Link, links};
 
 use crate::{
-    auth::{self, Grant, Kind, id_of},
+    auth,
     front::Front,
     origin::{self, Origin},
-    pages, worker,
+    pages,
+    peer::Peer,
+    worker,
 };
 
 /// Those at the portal's own origin.
@@ -35,9 +37,9 @@ pub fn routes() -> Router<Arc<Front>> {
 }
 
 /// Answers every request at a session's origin.
-pub async fn proxy(front: &Front, origin: &Origin, session: &SessionId, request: Request) -> Response {
+pub async fn proxy(front: &Front, origin: &Origin, session: &SessionId, peer: Peer, request: Request) -> Response {
     let is_navigation = origin::is_navigation(&request);
-    match answer(front, origin, session, request, is_navigation).await {
+    match answer(front, origin, session, peer, request, is_navigation).await {
         Ok(response) => response,
         Err(problem) if is_navigation => {
             let url = origin.portal_url(&links::session_log(session));
@@ -51,13 +53,14 @@ async fn answer(
     front: &Front,
     origin: &Origin,
     session: &SessionId,
+    peer: Peer,
     mut request: Request,
     is_navigation: bool,
 ) -> Result<Response, Problem> {
     if request.uri().path() == entry::ARRIVE {
-        return entry::trade_ticket(front, origin, session, request).await;
+        return entry::trade_ticket(front, origin, session, peer, request).await;
     }
-    let grant = match by_pass(front, session, cookies::value(request.headers(), cookies::PASS)).await? {
+    let grant = match entry::pass(front, session, peer, request.headers()).await? {
         Some(pass) => origin::require_own_page(&request).map(|()| pass)?,
         None => match auth::by_token(front, request.headers()).await? {
             Some(token) => token,
@@ -80,11 +83,6 @@ async fn answer(
     cookies::refuse_ours(response.headers_mut());
     response.headers_mut().remove(ACCESS_CONTROL_ALLOW_CREDENTIALS);
     Ok(response)
-}
-
-async fn by_pass(front: &Front, session: &SessionId, secret: Option<&str>) -> Result<Option<Arc<Grant>>, Problem> {
-    let Some(secret) = secret else { return Ok(None) };
-    Ok(front.credentials.find(Kind::Pass, &id_of(secret)).await?.filter(|pass| pass.scope == session.as_str()))
 }
 
 /// Whether the worker answered for an app that is over or out of reach.

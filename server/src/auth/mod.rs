@@ -22,6 +22,7 @@ use crate::{
     front::{Front, Shared},
     origin::{self, Origin},
     pages,
+    peer::Peer,
 };
 
 const SWEEP_EVERY: Duration = Duration::from_secs(60);
@@ -46,6 +47,7 @@ pub async fn by_token(front: &Front, headers: &HeaderMap) -> Result<Option<Arc<G
 pub async fn gate(
     State(front): Shared,
     Extension(origin): Extension<Origin>,
+    Extension(peer): Extension<Peer>,
     session: Session,
     mut request: Request,
     next: Next,
@@ -54,7 +56,7 @@ pub async fn gate(
         let unknown = || Problem::new(Code::NotSignedIn, "The token is unknown or has expired. Run `portico token`.");
         by_token(&front, request.headers()).await.and_then(|grant| grant.ok_or_else(unknown))
     } else {
-        let grant = sign_in::current(&front, &session).await.and_then(|grant| grant.ok_or_else(not_signed_in));
+        let grant = sign_in::current(&front, &session, peer).await.and_then(|grant| grant.ok_or_else(not_signed_in));
         grant.and_then(|grant| origin::require_own_page(&request).map(|()| grant))
     };
     match grant {

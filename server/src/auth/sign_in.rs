@@ -23,6 +23,7 @@ use crate::{
     front::{Front, Shared},
     origin::Origin,
     pages,
+    peer::Peer,
 };
 
 /// Of every cookie that the portal sets. No app sees or sets one of these.
@@ -46,9 +47,11 @@ pub(super) async fn forget_expired_cookies(database: SqlitePool) {
     SqliteStore::new(database).delete_expired().await.ok();
 }
 
-pub(super) async fn current(front: &Front, session: &Session) -> Result<Option<Arc<Grant>>, Problem> {
+pub(super) async fn current(front: &Front, session: &Session, peer: Peer) -> Result<Option<Arc<Grant>>, Problem> {
     match session.get::<String>(SIGN_IN).await.map_err(Problem::internal)? {
-        Some(id) => front.credentials.find(Kind::SignIn, &id).await,
+        Some(id) => {
+            Ok(front.credentials.find(Kind::SignIn, &id).await?.filter(|grant| grant.scope == peer.to_string()))
+        }
         None => Ok(None),
     }
 }
@@ -68,6 +71,7 @@ pub fn sign_out_route() -> Router<Arc<Front>> {
 async fn follow_link(
     State(front): Shared,
     Extension(origin): Extension<Origin>,
+    Extension(peer): Extension<Peer>,
     session: Session,
     RawQuery(query): RawQuery,
 ) -> Response {
@@ -75,21 +79,21 @@ async fn follow_link(
     if origin.by_address {
         return Redirect::to(&origin.portal_url(&link_path(secret))).into_response();
     }
-    match sign_in(&front, &session, secret).await {
+    match sign_in(&front, &session, peer, secret).await {
         Ok(()) => Redirect::to(links::HOME).into_response(),
         Err(problem) => pages::failure(&problem, None),
     }
 }
 
-async fn sign_in(front: &Front, session: &Session, secret: &str) -> Result<(), Problem> {
+async fn sign_in(front: &Front, session: &Session, peer: Peer, secret: &str) -> Result<(), Problem> {
     let link = front.credentials.redeem(Kind::Link, secret).await?;
-    if current(front, session).await?.is_some() {
+    if current(front, session, peer).await?.is_some() {
         return Ok(());
     }
     let spent =
         || Problem::new(Code::NotSignedIn, "This link was used or has expired. Run Portico again for a new one.");
     link.ok_or_else(spent)?;
-    let id = id_of(&front.credentials.issue(Kind::SignIn, None, "").await?);
+    let id = id_of(&front.credentials.issue(Kind::SignIn, None, &peer.to_string()).await?);
     session.cycle_id().await.map_err(Problem::internal)?;
     session.insert(SIGN_IN, id).await.map_err(Problem::internal)
 }

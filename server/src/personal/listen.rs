@@ -15,7 +15,7 @@ use portico_worker::upstream::{Stream, is_own_account};
 use tokio::net::{TcpListener, UnixListener};
 
 use super::state::Address;
-use crate::front::Server;
+use crate::{front::Server, peer::Peer};
 
 const DEFAULT_PORT: u16 = 8080;
 const PORTS_TO_TRY: usize = 20;
@@ -72,13 +72,14 @@ impl Listeners {
     pub async fn serve(&self, server: Server) {
         let on_loopback = self.loopback.iter().map(|listener| {
             accept_all(&server, async || {
-                let (stream, _) = listener.accept().await?;
-                stream.set_nodelay(true).map(|()| stream)
+                let (stream, theirs) = listener.accept().await?;
+                let peer = Peer::on_loopback(theirs, stream.local_addr()?);
+                stream.set_nodelay(true).map(|()| (stream, peer))
             })
         });
         let on_private = accept_all(&server, async || {
             let (stream, _) = self.private.accept().await?;
-            is_own_account(&stream).then_some(stream).ok_or(ErrorKind::PermissionDenied.into())
+            is_own_account(&stream).then_some((stream, Peer::own_account())).ok_or(ErrorKind::PermissionDenied.into())
         });
         tokio::join!(join_all(on_loopback), on_private);
     }
@@ -90,10 +91,10 @@ impl Drop for Listeners {
     }
 }
 
-async fn accept_all<S: Stream>(server: &Server, accept: impl AsyncFn() -> io::Result<S>) {
+async fn accept_all<S: Stream>(server: &Server, accept: impl AsyncFn() -> io::Result<(S, Peer)>) {
     loop {
         match accept().await {
-            Ok(stream) => drop(tokio::spawn(server.clone().serve(stream))),
+            Ok((stream, peer)) => drop(tokio::spawn(server.clone().serve(stream, peer))),
             Err(_) => tokio::time::sleep(AFTER_ACCEPT_FAILURE).await,
         }
     }

@@ -25,10 +25,16 @@ use crate::{
 };
 
 pub async fn serve(options: Personal, state_dir: Option<PathBuf>) -> anyhow::Result<()> {
-    let state = State::open(state_dir)?;
-    let Some(_lock) = state.try_lock()? else { return join_running(&state, &options).await };
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    tokio::select! {
+        outcome = start(options, State::open(state_dir)?) => outcome,
+        _ = interrupt.recv() => Ok(()),
+        _ = terminate.recv() => Ok(()),
+    }
+}
 
+async fn start(options: Personal, state: State) -> anyhow::Result<()> {
+    let Some(_lock) = state.try_lock()? else { return join_running(&state, &options).await };
     let database = database::open(state.folder()).await?;
     let wish = options.listen.unwrap_or_else(|| Wish::port(state.last_address().map(|last| last.port)));
     let listeners = Listeners::bind(wish, &state.instance()).await?;
@@ -39,11 +45,7 @@ pub async fn serve(options: Personal, state_dir: Option<PathBuf>) -> anyhow::Res
 
     welcome::introduce(&me, wish.taken_port(&listeners.address));
     invite(&state, &Credentials::new(database), &listeners.address, &options).await?;
-    tokio::select! {
-        () = listeners.serve(server) => {}
-        _ = interrupt.recv() => {}
-        _ = terminate.recv() => {}
-    }
+    listeners.serve(server).await;
     Ok(())
 }
 

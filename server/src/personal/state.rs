@@ -2,7 +2,7 @@
 
 use std::{
     fs::{File, TryLockError},
-    os::unix::ffi::OsStrExt,
+    os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::{Path, PathBuf},
 };
 
@@ -10,6 +10,8 @@ use anyhow::Context;
 use portico_host::{Account, host_name, private};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+
+use crate::database;
 
 const ADDRESS: &str = "address.json";
 
@@ -23,10 +25,19 @@ pub struct Address {
 
 pub struct State(PathBuf);
 
+fn has_other_use(folder: &Path) -> bool {
+    let others_may_write = folder.metadata().is_ok_and(|status| status.mode() & 0o022 != 0);
+    let is_ours = folder.join(database::FILE).exists() && !others_may_write;
+    !is_ours && folder.read_dir().is_ok_and(|mut entries| entries.next().is_some())
+}
+
 impl State {
     pub fn open(wish: Option<PathBuf>) -> anyhow::Result<Self> {
         let folder = wish.map_or_else(|| Account::current().map(|account| account.state_folder()), Ok)?;
-        let opened = private::folder(&folder).and_then(|()| folder.canonicalize());
+        // The folder is closed to others, which must not happen to one that has another use.
+        let folder = if has_other_use(&folder) { folder.join("portico") } else { folder };
+        let opened = private::folder(&folder).and_then(|()| private::open_to_append(&folder.join(database::FILE)));
+        let opened = opened.and_then(|_| folder.canonicalize());
         opened.map(Self).with_context(|| format!("{} cannot be used as the state folder", folder.display()))
     }
 
@@ -59,5 +70,23 @@ impl State {
     pub fn record(&self, address: &Address) -> anyhow::Result<()> {
         private::write_json(&self.0.join(ADDRESS), address)
             .with_context(|| format!("nothing can be written in {}", self.0.display()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{fs, os::unix::fs::PermissionsExt};
+
+    use super::*;
+
+    #[test]
+    fn a_folder_with_another_use_is_left_as_it_is() {
+        let project = tempfile::tempdir().unwrap();
+        fs::set_permissions(&project, fs::Permissions::from_mode(0o755)).unwrap();
+        fs::write(project.path().join("data.csv"), "").unwrap();
+        for _ in 0..2 {
+            assert_eq!(State::open(Some(project.path().into())).unwrap().folder().file_name().unwrap(), "portico");
+        }
+        assert_eq!(project.path().metadata().unwrap().mode() & 0o777, 0o755);
     }
 }

@@ -51,10 +51,6 @@ fn judge(options: &Options, policy: &Policy) -> Verdict {
         Ok(request) => request,
         Err(problem) => return problem.into(),
     };
-    // Another cluster has other rules.
-    if options.get("clusters").is_some() {
-        return Verdict::default();
-    }
     let in_partition = |name| match access::resolve(&request, name, policy) {
         Ok(place) => judge_at(&request, place),
         Err(problem) => problem.into(),

@@ -170,8 +170,8 @@ impl Scheduler for Local {
         SchedulerKind::Local
     }
 
-    fn folder(&self) -> &Path {
-        &self.folder
+    async fn folder(&self) -> Result<&Path, Problem> {
+        Ok(&self.folder)
     }
 
     async fn cluster(&self) -> Result<ClusterSnapshot, Problem> {

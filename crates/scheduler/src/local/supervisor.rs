@@ -26,7 +26,7 @@ pub fn supervise(folder: &Path) -> io::Result<()> {
     let folder = JobFolder(folder.to_owned());
     let mut record = folder.read()?.ok_or(io::ErrorKind::NotFound)?;
     let (state, status) =
-        start(&folder, &record).and_then(|child| watch(child, &folder, &record)).unwrap_or_else(|error| {
+        start(&folder, &record).map(|child| watch(&child, &folder, &record)).unwrap_or_else(|error| {
             eprintln!("portico: the script could not be run: {error}");
             ("failed", Some(ExitStatus::from_raw(127 << 8)))
         });
@@ -57,17 +57,17 @@ fn start(folder: &JobFolder, record: &Record) -> io::Result<Child> {
     command.spawn().map_err(|error| io::Error::new(error.kind(), format!("{interpreter}: {error}")))
 }
 
-fn watch(mut child: Child, folder: &JobFolder, record: &Record) -> io::Result<(&'static str, Option<ExitStatus>)> {
+fn watch(child: &Child, folder: &JobFolder, record: &Record) -> (&'static str, Option<ExitStatus>) {
     let began = Instant::now();
     loop {
-        if let Some(status) = child.try_wait()? {
-            return Ok((if status.success() { "completed" } else { "failed" }, Some(status)));
+        if let Some(status) = processes::reap(child) {
+            return (if status.success() { "completed" } else { "failed" }, Some(status));
         }
         if folder.is_asked_to_stop() {
-            return Ok(("cancelled", None));
+            return ("cancelled", None);
         }
         if record.job.time_limit.is_some_and(|limit| began.elapsed().as_secs() >= limit) {
-            return Ok(("timeout", None));
+            return ("timeout", None);
         }
         thread::sleep(POLL);
     }

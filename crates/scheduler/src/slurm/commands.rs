@@ -26,7 +26,9 @@ const ALLOWED: [&str; 9] = [
 ];
 /// Some commands print these and still exit with 0.
 const OUT_OF_REACH: [&str; 5] = ["timed out", "Unable to contact", "slurm_load_", "Connection refused", "Zero Bytes"];
-const UNCONFIGURED: &str = "configuration source|cannot stat file|unable to status file";
+/// A configuration that is on a controller which is down, or that has a part missing, fails in other words.
+const UNCONFIGURED: &str = r"DNS SRV lookup failed|(cannot stat|unable to status) file .*/slurm\.conf";
+const CONFIGURATION: [&str; 2] = ["SLURM_CONF", "SLURM_CONF_SERVER"];
 
 pub(crate) struct Commands {
     /// `None` if Slurm is not installed.
@@ -35,10 +37,25 @@ pub(crate) struct Commands {
 }
 
 impl Commands {
-    /// Some sites put Slurm on the path only in a login shell.
-    pub async fn locate(account: &Account) -> Self {
+    /// Also says whether they find a configuration. Some sites set either up only in a login shell.
+    pub async fn locate(account: &Account) -> (Self, bool) {
         let inherited = Self::within(&Environment::inherited()).await;
-        if inherited.folder.is_some() { inherited } else { Self::within(&*account.login_environment().await).await }
+        if inherited.find_a_configuration().await {
+            return (inherited, true);
+        }
+        let mut of_login = Self::within(&*account.login_environment().await).await;
+        of_login.folder = of_login.folder.or(inherited.folder);
+        let is_configured = of_login.find_a_configuration().await;
+        (of_login, is_configured)
+    }
+
+    /// Where the commands are told to look for it. It is empty where they look in the usual place.
+    pub fn configuration(&self) -> String {
+        CONFIGURATION
+            .iter()
+            .filter_map(|name| self.environment.get(name))
+            .map(|value| value.to_string_lossy())
+            .collect()
     }
 
     async fn within(source: &Environment) -> Self {
@@ -48,11 +65,11 @@ impl Commands {
     }
 
     /// Only Slurm's own word that it has no configuration counts as "no". The probe needs no controller.
-    pub async fn find_a_configuration(&self) -> bool {
+    async fn find_a_configuration(&self) -> bool {
         if self.folder.is_none() {
             return false;
         }
-        if ["SLURM_CONF", "SLURM_CONF_SERVER"].iter().any(|name| self.environment.get(name).is_some()) {
+        if !self.configuration().is_empty() {
             return true;
         }
         // Without its file, a client retries for a minute and only then gives up. The first complaint is enough.

@@ -5,6 +5,7 @@
 mod accounting;
 mod commands;
 mod history;
+mod identity;
 mod nodes;
 mod policy;
 mod queue;
@@ -26,7 +27,7 @@ use portico_api::{
     cluster::ClusterSnapshot,
     jobs::{Job, JobId, Scope, Submitted},
 };
-use portico_batch::{Node, policy::Policy};
+use portico_batch::{Field, Finding, Node, policy::Policy, script};
 use portico_host::{Account, Cached, Freshness};
 #[cfg(test)]
 pub(crate) use queue::tests::sample_job;
@@ -43,7 +44,7 @@ const HISTORY_WAIT: Duration = Duration::from_secs(3);
 pub(crate) struct Slurm {
     commands: Arc<Commands>,
     account: Arc<Account>,
-    folder: PathBuf,
+    folder: tokio::sync::OnceCell<PathBuf>,
     config: Cached<Settings>,
     history: Cached<Vec<Job>>,
     my_queue: Queue,
@@ -51,7 +52,7 @@ pub(crate) struct Slurm {
 }
 
 impl Slurm {
-    pub fn new(commands: Commands, folder: PathBuf, account: Arc<Account>) -> Self {
+    pub fn new(commands: Commands, account: Arc<Account>) -> Self {
         let commands = Arc::new(commands);
         let (for_config, for_history, user) = (commands.clone(), commands.clone(), account.name.clone());
         let config = move || {
@@ -69,8 +70,12 @@ impl Slurm {
             whole_queue: Queue::new(&[]),
             commands,
             account,
-            folder,
+            folder: Default::default(),
         }
+    }
+
+    async fn name(&self) -> Result<String, Problem> {
+        Ok(self.config.get_or_last(CONFIG).await?.0.get("ClusterName").to_owned())
     }
 
     async fn has_accounting(&self) -> Result<bool, Problem> {
@@ -91,8 +96,9 @@ impl Scheduler for Slurm {
         SchedulerKind::Slurm
     }
 
-    fn folder(&self) -> &Path {
-        &self.folder
+    async fn folder(&self) -> Result<&Path, Problem> {
+        let find = async || identity::folder(&self.account, &self.commands.configuration(), self.name()).await;
+        Ok(self.folder.get_or_try_init(find).await?)
     }
 
     async fn cluster(&self) -> Result<ClusterSnapshot, Problem> {
@@ -149,7 +155,15 @@ impl Scheduler for Slurm {
     }
 
     async fn submit(&self, submission: Submission) -> Result<Submitted, Problem> {
-        submit::submit(&self.commands, &*self.account.login_environment().await, &self.folder, submission).await
+        let options = script::options(&submission.script).unwrap_or_default();
+        if let Some(wanted) = options.get("clusters")
+            && let own = self.name().await?
+            && wanted != own
+        {
+            let message = format!("This portal follows jobs on {own} only. Remove --clusters={wanted}.");
+            return Err(Problem::refused(vec![Finding::new(Field::Script, message)]));
+        }
+        submit::submit(&self.commands, &*self.account.login_environment().await, self.folder().await?, submission).await
     }
 
     async fn cancel(&self, id: &JobId) -> Result<(), Problem> {
@@ -162,6 +176,6 @@ impl Scheduler for Slurm {
     }
 
     async fn output_path(&self, job: &Job) -> Result<PathBuf, Problem> {
-        submit::output_path(&self.commands, &self.folder, job).await
+        submit::output_path(&self.commands, self.folder().await?, job).await
     }
 }

@@ -23,7 +23,8 @@ const TOTALS: &str = "JobID:24,exit_code:16,tres-alloc:0";
 #[derive(Clone)]
 struct Totals {
     tres: Tres,
-    wait_status: i32,
+    /// The code and the signal.
+    exit: (i32, i32),
 }
 
 pub struct Queue {
@@ -57,7 +58,7 @@ impl Queue {
         for job in &mut jobs {
             if let Some((_, totals)) = known.get(&job.raw_id) {
                 set_resources(job, &totals.tres);
-                job.exit = exit(job, totals.wait_status >> 8 & 0xff, totals.wait_status & 0x7f);
+                job.exit = exit(job, totals.exit.0, totals.exit.1);
             }
         }
         Ok(jobs)
@@ -134,11 +135,18 @@ pub(super) fn exit(job: &Job, code: i32, signal: i32) -> Option<Exit> {
     })
 }
 
+/// The exit code is a raw wait status up to 22.05. From 23.02 it is `code:signal`, or blank while there is none.
 fn parse_totals(output: &str) -> HashMap<u32, Totals> {
     let row = |line: &str| {
-        let mut words = line.split_whitespace();
-        let (id, wait_status) = (words.next()?.parse().ok()?, words.next()?.parse().unwrap_or(0));
-        Some((id, Totals { wait_status, tres: Tres::parse(words.next().unwrap_or_default()) }))
+        let mut words = line.split_whitespace().peekable();
+        let id = words.next()?.parse().ok()?;
+        let number = |text: &str| text.parse::<i32>().unwrap_or(0);
+        let status = words.next_if(|word| !word.contains('=')).unwrap_or_default();
+        let exit = match status.split_once(':') {
+            Some((code, signal)) => (number(code), number(signal)),
+            None => (number(status) >> 8 & 0xff, number(status) & 0x7f),
+        };
+        Some((id, Totals { exit, tres: Tres::parse(words.next().unwrap_or_default()) }))
     };
     output.lines().filter_map(row).collect()
 }
@@ -174,6 +182,13 @@ pub(super) mod tests {
             let job = parse(&row(b"x", gres), "SEP").remove(0);
             assert_eq!((job.gpus, job.gpu_model.as_str()), (4, "a100"), "{gres}");
         }
+    }
+
+    #[test]
+    fn exit_codes_are_read_in_each_releases_spelling() {
+        let totals = parse_totals("1  768  cpu=2\n2  3:0  cpu=2\n3  9  cpu=2\n4  0:9  cpu=2\n5     cpu=2\n");
+        let read = [1, 2, 3, 4, 5].map(|id| (totals[&id].exit, totals[&id].tres.get(Tres::CPU).unwrap()));
+        assert_eq!(read, [((3, 0), 2), ((3, 0), 2), ((0, 9), 2), ((0, 9), 2), ((0, 0), 2)]);
     }
 
     #[test]

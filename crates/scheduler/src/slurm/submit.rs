@@ -66,7 +66,9 @@ pub async fn submit(
     }
     let is_set =
         |name: &str| VARIABLES.iter().any(|(variable, option)| *variable == name && options.get(option).is_some());
+    // The job must go to the cluster that it was checked against.
     let environment = login
+        .only(|name| !["SLURM_CLUSTERS", "SBATCH_CLUSTERS"].contains(&name))
         .only(|name| !name.starts_with("SBATCH_") || job.takes_user_defaults && name != "SBATCH_WAIT" && !is_set(name));
     // These two only change how sbatch itself behaves: it would block, or print no id.
     let text = ["wait", "quiet"].iter().fold(job.script, |text, option| script::set(&text, option, None));

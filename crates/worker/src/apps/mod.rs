@@ -95,11 +95,11 @@ impl Apps {
 
 impl Situation {
     pub async fn read(worker: &Worker, freshness: Freshness) -> Result<Self, Problem> {
-        let (policy, cluster, jobs, software) = tokio::try_join!(
+        let (policy, cluster, jobs, (software, _)) = tokio::try_join!(
             worker.facts.policy(),
             worker.facts.cluster.get(freshness),
             worker.facts.my_jobs.get(freshness),
-            worker.apps.software.get(SOFTWARE),
+            worker.apps.software.get_or_last(SOFTWARE),
         )?;
         Ok(Self { policy, cluster, jobs, software })
     }

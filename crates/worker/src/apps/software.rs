@@ -10,11 +10,12 @@ use std::{
 };
 
 use portico_api::{Code, Problem};
-use portico_host::{Account, Environment, blocking, private};
+use portico_host::{Account, Environment, blocking, command, private};
 
 use super::App;
 use crate::modules::Modules;
 
+const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
 const INSTALL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// Written last, so that an interrupted installation is never taken for a whole one.
 const INSTALLED: &str = "installed-by-portico";
@@ -70,6 +71,19 @@ pub async fn survey(account: Arc<Account>, apps: Arc<[App]>) -> Result<Software,
     .await
 }
 
+/// Debian and Ubuntu leave `ensurepip` out of their own Python, which may not be the only one.
+async fn able_python(login: &Environment) -> Option<PathBuf> {
+    for environment in [login, &Environment::inherited()] {
+        let Some(python) = environment.find("python3").await else { continue };
+        let mut probe = login.command(&python);
+        probe.args(["-c", "import ensurepip, venv"]);
+        if command::run(probe, b"", PROBE_TIMEOUT).await.is_ok_and(|output| output.status.success()) {
+            return Some(python);
+        }
+    }
+    None
+}
+
 /// Makes a virtual environment with the app in it, and writes its progress to `log`. It runs on this machine,
 /// since compute nodes often cannot reach a package index. Dropping the future stops it.
 pub async fn install(account: &Account, app: &App, log: PathBuf) -> Result<(), Problem> {
@@ -79,8 +93,10 @@ pub async fn install(account: &Account, app: &App, log: PathBuf) -> Result<(), P
     if tokio::fs::try_exists(&marker).await.unwrap_or(false) {
         return Ok(());
     }
-    let python = on_path(account, "python3").await.ok_or_else(|| failed("there is no python3 on your PATH"))?;
     let login = account.login_environment().await;
+    let no_python =
+        || failed("no python3 on your PATH can make a virtual environment. On Debian, that takes python3-venv");
+    let python = able_python(&login).await.ok_or_else(no_python)?;
     let mut create = login.command(python);
     create.args(["-m", "venv", "--clear"]).arg(&folder);
     let mut fill = login.command(folder.join("bin/python"));

@@ -1,7 +1,7 @@
 //! Receives a file. The bytes go to a temporary name beside the destination, and take the real name only when whole.
 
 use std::{
-    fs::{Metadata, Permissions},
+    fs::{File, Metadata, Permissions},
     io::{self, Write},
     os::unix::fs::{MetadataExt, PermissionsExt, fchown},
     path::{Path, PathBuf},
@@ -18,13 +18,18 @@ use headers::{HeaderMapExt, IfMatch};
 use http::{HeaderMap, StatusCode, header::ETAG};
 use portico_api::{Code, Problem, files::WriteFile, serve::InUrl};
 use portico_host::blocking;
-use rustix::fs::{Access, access};
+use rustix::{
+    fs::{Access, XattrFlags, access, fremovexattr, fsetxattr, getxattr},
+    io::Errno,
+};
 use tempfile::NamedTempFile;
 
 use super::{require_ordinary, tag_of};
 use crate::Shared;
 
 const BATCH_BYTES: usize = 1 << 20;
+const ACL: &str = "system.posix_acl_access";
+const MAX_ACL_BYTES: usize = 64 << 10;
 
 pub async fn write_file(
     State(worker): Shared,
@@ -111,12 +116,7 @@ impl Upload {
         temporary.as_file().sync_data().map_err(|error| self.failed(error))?;
         let (status, persisted) = match self.replaced()? {
             Some(old) => {
-                // Where the group cannot be kept, its rights must not pass to ours.
-                let mask = if fchown(temporary.as_file(), None, Some(old.gid())).is_ok() { 0o777 } else { 0o707 };
-                temporary
-                    .as_file()
-                    .set_permissions(Permissions::from_mode(old.mode() & mask))
-                    .map_err(|error| self.failed(error))?;
+                inherit_access(temporary.as_file(), &self.path, &old).map_err(|error| self.failed(error))?;
                 (StatusCode::NO_CONTENT, temporary.persist(&self.path))
             }
             None => (StatusCode::CREATED, temporary.persist_noclobber(&self.path)),
@@ -129,11 +129,45 @@ impl Upload {
     }
 }
 
+/// Where the group or the ACL cannot be kept, the group's rights go: with an ACL they are only its mask.
+fn inherit_access(new: &File, old: &Path, status: &Metadata) -> io::Result<()> {
+    let mut acl = vec![0; MAX_ACL_BYTES];
+    // The folder's default ACL may have given it one.
+    fremovexattr(new, ACL).ok();
+    let is_kept = fchown(new, None, Some(status.gid())).is_ok()
+        && match getxattr(old, ACL, &mut acl[..]) {
+            Ok(length) => fsetxattr(new, ACL, &acl[..length], XattrFlags::empty()).is_ok(),
+            Err(error) => [Errno::NODATA, Errno::NOTSUP].contains(&error),
+        };
+    new.set_permissions(Permissions::from_mode(status.mode() & if is_kept { 0o777 } else { 0o707 }))
+}
+
 impl Drop for Upload {
     /// A dropped connection ends an upload on the event loop, where its file must not be removed.
     fn drop(&mut self) {
         if let Some(abandoned) = self.temporary.take() {
             tokio::task::spawn_blocking(move || drop(abandoned));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_replacement_keeps_the_acl_and_so_opens_nothing_to_the_group() {
+        // Version 2, then tag, rights and id: the owner, user 4242, the group with nothing, the mask, and others.
+        let entries = [(1u16, 6u16, u32::MAX), (2, 6, 4242), (4, 0, u32::MAX), (16, 6, u32::MAX), (32, 0, u32::MAX)];
+        let entries = entries
+            .map(|(tag, rights, id)| [&tag.to_le_bytes()[..], &rights.to_le_bytes(), &id.to_le_bytes()].concat());
+        let acl = [2u32.to_le_bytes().to_vec(), entries.concat()].concat();
+        let (old, new) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
+        fsetxattr(old.as_file(), ACL, &acl, XattrFlags::empty()).unwrap();
+
+        inherit_access(new.as_file(), old.path(), &old.as_file().metadata().unwrap()).unwrap();
+        let mut kept = [0; 100];
+        let length = getxattr(new.path(), ACL, &mut kept[..]).unwrap();
+        assert_eq!(kept[..length], acl);
     }
 }

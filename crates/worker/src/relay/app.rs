@@ -5,18 +5,18 @@ use std::{
     io,
     os::unix::{fs::PermissionsExt, process::ExitStatusExt},
     path::{Path, PathBuf},
-    process::{ExitStatus, Stdio},
+    process::{Child, Command, ExitStatus, Stdio},
     time::Duration,
 };
 
 use anyhow::{Context, bail};
 use axum::body::Body;
 use http::{Request, StatusCode, header::AUTHORIZATION};
-use portico_host::private;
+use portico_host::{private, processes};
 use tempfile::TempDir;
 use tokio::{
     net::UnixStream,
-    process::{Child, Command},
+    signal::unix::{SignalKind, signal},
     time::{sleep, timeout},
 };
 
@@ -27,6 +27,16 @@ const RUNTIME_PARENTS: [&str; 3] = ["/tmp", "/dev/shm", "/var/tmp"];
 const PROBE_EVERY: Duration = Duration::from_millis(25);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
 const START_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+
+pub async fn until_exit(app: &Child) -> io::Result<ExitStatus> {
+    let mut exits = signal(SignalKind::child())?;
+    loop {
+        if let Some(status) = processes::reap(app) {
+            return Ok(status);
+        }
+        exits.recv().await;
+    }
+}
 
 pub struct Runtime(TempDir);
 

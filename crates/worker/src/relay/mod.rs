@@ -23,7 +23,7 @@ use tokio::{
 };
 use tokio_rustls::TlsAcceptor;
 
-use self::app::Runtime;
+use self::app::{Runtime, until_exit};
 use crate::{
     sessions::folder::{Access, Address, Exit, Folder, Record, SCRIPT, Started},
     upstream::splice,
@@ -56,9 +56,9 @@ async fn host_app(folder: &Folder) -> anyhow::Result<()> {
     folder.write(&Started { node: node.clone(), at: Timestamp::now() })?;
 
     let runtime = Runtime::create()?;
-    let mut app = runtime.start(&folder.0.join(SCRIPT), &access.secret).context("bash could not be started")?;
+    let app = runtime.start(&folder.0.join(SCRIPT), &access.secret).context("bash could not be started")?;
     tokio::select! {
-        status = app.wait() => bail!(runtime.explain_exit(&record.name, status?, " before it was ready")),
+        status = until_exit(&app) => bail!(runtime.explain_exit(&record.name, status?, " before it was ready")),
         ready = runtime.until_ready(&record.name, &access) => ready?,
     }
 
@@ -66,7 +66,7 @@ async fn host_app(folder: &Folder) -> anyhow::Result<()> {
     let acceptor = access.keys.acceptor()?;
     folder.write(&Address { hosts, port: listener.local_addr()?.port() })?;
     tokio::select! {
-        status = app.wait() => match status? {
+        status = until_exit(&app) => match status? {
             status if status.success() => Ok(()),
             status => bail!(runtime.explain_exit(&record.name, status, "")),
         },

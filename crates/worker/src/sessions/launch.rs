@@ -102,7 +102,8 @@ async fn create(worker: &Arc<Worker>, app: &App, plan: &Plan) -> Result<Arc<Sess
     super::scan(worker).await?;
     let running = worker.sessions.all().into_iter().filter(|session| !session.is_concluded());
     let in_use = running.map(|session| session.record.relay.clone()).collect();
-    let (folder, base) = (Folder(worker.sessions.folder.join(id.as_str())), worker.scheduler.folder().to_owned());
+    let (folder, base) =
+        (Folder(super::parent_folder(worker).await?.join(id.as_str())), worker.scheduler.folder().await?.to_owned());
 
     let _no_scan = worker.sessions.scanned.lock().await;
     let (folder, record) = blocking(move || {

@@ -37,17 +37,17 @@ use crate::{Shared, Worker};
 /// How soon a session that another login node's worker launched is noticed.
 const RESCAN_AFTER: Duration = Duration::from_secs(5);
 
+#[derive(Default)]
 pub struct Sessions {
-    folder: PathBuf,
     known: Mutex<HashMap<String, Arc<Session>>>,
     scanned: tokio::sync::Mutex<Option<Instant>>,
 }
 
-impl Sessions {
-    pub fn new(folder: PathBuf) -> Self {
-        Self { folder, known: Mutex::default(), scanned: tokio::sync::Mutex::default() }
-    }
+async fn parent_folder(worker: &Worker) -> Result<PathBuf, Problem> {
+    Ok(worker.scheduler.folder().await?.join("sessions"))
+}
 
+impl Sessions {
     fn all(&self) -> Vec<Arc<Session>> {
         lock(&self.known).values().cloned().collect()
     }
@@ -70,7 +70,7 @@ async fn scan(worker: &Arc<Worker>) -> Result<(), Problem> {
     if scanned.is_some_and(|at| at.elapsed() < RESCAN_AFTER) {
         return Ok(());
     }
-    let (parent, known) = (worker.sessions.folder.clone(), lock(&worker.sessions.known).clone());
+    let (parent, known) = (parent_folder(worker).await?, lock(&worker.sessions.known).clone());
     let (names, new) = blocking(move || {
         let names = match folder::names_in(&parent) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Default::default(),

@@ -8,7 +8,7 @@ use portico_host::{Freshness, blocking, host_name};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
-    folder::{End, Queued, Reached},
+    folder::{End, Queued, Reached, names_in},
     session::Session,
     standing::Sighting,
 };
@@ -41,12 +41,18 @@ async fn look_in_folder(session: &Session) -> io::Result<()> {
     Ok(())
 }
 
+/// Only a listing of the folder above counts. Any failure may pass, as a file server's restart does.
+async fn is_removed(session: &Session) -> bool {
+    let parent = session.folder.0.with_file_name("");
+    let names = blocking(move || names_in(&parent).map_err(Problem::internal)).await;
+    names.is_ok_and(|names| !names.contains(session.id.as_str()))
+}
+
 async fn follow_folder(worker: &Worker, session: &Session) {
     let mut unreachable_since = None;
     loop {
         let was_over = session.standing().progress.end.is_some();
-        // Any other failure may pass, as a file server's restart does.
-        if look_in_folder(session).await.is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
+        if look_in_folder(session).await.is_err() && is_removed(session).await {
             session.cancel(worker, End::failure("Its folder was removed.")).await.ok();
         }
         let progress = session.standing().progress.clone();
@@ -103,7 +109,8 @@ async fn conclude(worker: &Worker, session: &Session) {
     look_in_folder(session).await.ok();
     let conclusion = session.standing().conclusion(&session.record);
     if let Some(end) = conclusion {
-        if end.failed {
+        // What failed to start may have been moved or removed.
+        if end.failed && session.standing().progress.reached.is_none() {
             worker.apps.look_again();
         }
         session.conclude(end).await;
@@ -124,7 +131,7 @@ async fn ask(
     if let Some(queued) = queued {
         let job = jobs::look_up(worker, &queued.job, freshness).await?;
         // Job ids are reused in time.
-        let job = job.filter(|job| job.user == worker.account.name);
+        let job = job.filter(|job| job.comment == Some(session.tag()) || job.workdir.name() == session.id.as_str());
         return Ok(job.map_or(Sighting::Gone, |job| Sighting::Seen(job.into())));
     }
     if launching.is_some() {

@@ -1,0 +1,31 @@
+import type { Page } from "@playwright/test";
+import type { Portal } from "../support/portal";
+
+const ROUNDS = 5;
+
+export interface Row {
+  name: string;
+  ours: string;
+  yardstick: string;
+  comparison: string;
+  target?: string;
+  met?: boolean;
+}
+
+/** It is given a portal that is not started yet. */
+export type Bench = (portal: Portal, page: Page) => Promise<Row[]>;
+
+/** Takes the measurements in turn, round after round, and gives the median of each. */
+export async function alternate(...measurements: (() => Promise<number>)[]): Promise<number[]> {
+  const results = measurements.map((): number[] => []);
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const [index, measure] of measurements.entries()) results[index].push(await measure());
+  }
+  return results.map((values) => values.toSorted((a, b) => a - b)[Math.floor(ROUNDS / 2)]);
+}
+
+export async function seconds(work: () => Promise<unknown>): Promise<number> {
+  const start = performance.now();
+  await work();
+  return (performance.now() - start) / 1000;
+}
