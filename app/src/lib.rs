@@ -15,7 +15,7 @@ mod sessions;
 mod terminals;
 mod ui;
 
-pub use data::InProcess;
+pub use data::{GetUrl, InProcess};
 #[cfg(feature = "ssr")]
 pub use document::{Link, document, notice};
 use leptos::prelude::*;

@@ -5,7 +5,7 @@ import { send } from "../support/http";
 import { runAs, unique } from "../support/machine";
 import { alternate, type Bench } from "./measure";
 
-const [PAGES, VISITS, QUERIES] = [1000, 50, 50];
+const [PAGES, VISITS, QUERIES] = [1000, 20, 50];
 const MILLISECONDS_PER_TICK = 10;
 const FILLED = ["Launch JupyterLab on a GPU", "JupyterLab on g1", "sweep-", "of 112 free", "Jobs go to Slurm"];
 
@@ -49,7 +49,7 @@ export const home: Bench = async (portal, page) => {
     return cpuMilliseconds((await runAs("ada", ["bash", "-c", loop])).stdout, "children") / QUERIES;
   };
 
-  const [rendered, visited, yardstick] = await alternate(each(PAGES, render), each(VISITS, visit), squeue);
+  const [rendered, visited, yardstick] = await alternate(5, each(PAGES, render), each(VISITS, visit), squeue);
   const row = (name: string, time: number) => ({
     name,
     ours: `${time.toFixed(2)} ms of CPU`,

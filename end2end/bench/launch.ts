@@ -1,6 +1,7 @@
 // S1: from the click to a ready notebook, beside the same job started by hand.
 
 import { randomBytes } from "node:crypto";
+import { setTimeout } from "node:timers/promises";
 import { send } from "../support/http";
 import { clickTile } from "../support/jupyter";
 import { runAs, until } from "../support/machine";
@@ -40,6 +41,8 @@ export const launch: Bench = async (portal, home) => {
   };
   const timed = (start: () => Promise<void>) => async () => {
     await home.getByText("4 free now").waitFor();
+    // Slurm starts jobs on a one-second beat, which no contender may fall in step with.
+    await setTimeout(Math.random() * 1000);
     const time = await seconds(start);
     for (const tab of home.context().pages().slice(1)) await tab.close();
     await portal.cancelOwnJobs();
@@ -47,6 +50,7 @@ export const launch: Bench = async (portal, home) => {
   };
 
   const [click, api, hand] = await alternate(
+    11,
     timed(byClick),
     timed(byApi),
     timed(() => byHand(portal)),

@@ -1,8 +1,6 @@
 import type { Page } from "@playwright/test";
 import type { Portal } from "../support/portal";
 
-const ROUNDS = 5;
-
 export interface Row {
   name: string;
   ours: string;
@@ -16,12 +14,12 @@ export interface Row {
 export type Bench = (portal: Portal, page: Page) => Promise<Row[]>;
 
 /** Takes the measurements in turn, round after round, and gives the median of each. */
-export async function alternate(...measurements: (() => Promise<number>)[]): Promise<number[]> {
+export async function alternate(rounds: number, ...measurements: (() => Promise<number>)[]): Promise<number[]> {
   const results = measurements.map((): number[] => []);
-  for (let round = 0; round < ROUNDS; round++) {
+  for (let round = 0; round < rounds; round++) {
     for (const [index, measure] of measurements.entries()) results[index].push(await measure());
   }
-  return results.map((values) => values.toSorted((a, b) => a - b)[Math.floor(ROUNDS / 2)]);
+  return results.map((values) => values.toSorted((a, b) => a - b)[Math.floor(rounds / 2)]);
 }
 
 export async function seconds(work: () => Promise<unknown>): Promise<number> {

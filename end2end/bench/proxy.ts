@@ -60,6 +60,7 @@ export const proxy: Bench = async (portal, page) => {
     const peer = `http://localhost:${CHP_PORT}/`;
     await until("configurable-http-proxy", () => send(peer).catch(() => false));
     const [ours, theirs] = await alternate(
+      5,
       ...[session.url, peer].map((url) => () => requestsPerSecond(url, cookie, body)),
     );
     const rate = (value: number) => `${Math.round(value).toLocaleString("en")} a second`;

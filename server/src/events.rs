@@ -10,10 +10,11 @@ use axum::{
     },
     response::Response,
 };
-use futures_util::{Stream, StreamExt};
+use futures_util::{Stream, StreamExt, stream};
 use portico_api::{
     Problem,
-    events::{Topic, WatchWorker},
+    events::{Topic, WatchEvents, WatchWorker},
+    serve::InUrl,
 };
 
 use crate::{
@@ -27,9 +28,15 @@ const RECONNECT_AFTER: Duration = Duration::from_secs(1);
 /// A tab has nothing to say, and a topic's name is short.
 const MAX_MESSAGE_BYTES: usize = 1 << 10;
 
-pub async fn watch(State(front): Shared, Extension(caller): Caller, upgrade: WebSocketUpgrade) -> Response {
+pub async fn watch(
+    State(front): Shared,
+    Extension(caller): Caller,
+    InUrl(request): InUrl<WatchEvents>,
+    upgrade: WebSocketUpgrade,
+) -> Response {
     // Listening begins before the tab hears that the socket is open, so that it can miss nothing.
-    let topics = front.news.listen();
+    let missed = request.since.is_some_and(|edition| edition != front.news.edition()).then_some(Topic::ALL);
+    let topics = stream::iter(missed.into_iter().flatten()).chain(front.news.listen());
     let upgrade = upgrade.read_buffer_size(MAX_MESSAGE_BYTES).max_message_size(MAX_MESSAGE_BYTES);
     upgrade.on_upgrade(async move |mut socket| {
         caller.ended.run_until_cancelled(tell(&mut socket, topics)).await;

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use axum::{
     Router,
     body::Body,
-    extract::Request,
+    extract::{Request, State},
     response::{Html, IntoResponse, Response},
     routing::get,
 };
@@ -16,10 +16,15 @@ use http::{
 };
 use leptos::{nonce::Nonce, prelude::provide_context};
 use portico_api::{Code, Problem};
-use portico_app::{InProcess, Link};
+use portico_app::{GetUrl, InProcess, Link};
 use tower::ServiceExt;
 
-use crate::{assets, front::Front, worker};
+use crate::{
+    assets,
+    auth::identity,
+    front::{Front, Shared},
+    worker,
+};
 
 /// A page comes alive only once it has all arrived. What takes longer than this, the browser fetches for itself.
 const PATIENCE: Duration = Duration::from_millis(1000);
@@ -31,15 +36,16 @@ const NOTICE_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-
 pub fn routes(api: Router) -> Router<Arc<Front>> {
     let page = |status| {
         let api = api.clone();
-        get(move |request| render(api, request).map(move |page| (status, page)))
+        get(move |front, request| render(api, front, request).map(move |page| (status, page)))
     };
     let known = leptos_axum::generate_route_list(portico_app::App);
     let router = known.iter().fold(Router::new(), |router, route| router.route(route.path(), page(StatusCode::OK)));
     router.fallback(page(StatusCode::NOT_FOUND))
 }
 
-async fn render(api: Router, request: Request) -> Result<Response, Problem> {
-    let (nonce, api) = (Nonce::new(), in_process(api, request.extensions().clone()));
+async fn render(api: Router, State(front): Shared, request: Request) -> Result<Response, Problem> {
+    let nonce = Nonce::new();
+    let api = InProcess { get: in_process(api, identity(request.extensions())), edition: front.news.edition() };
     // With a nonce and no 'self', a script among the user's files is not one of ours.
     let policy = format!("{POLICY}; script-src 'nonce-{nonce}' 'strict-dynamic' 'wasm-unsafe-eval'");
     let provide = move || {
@@ -53,18 +59,18 @@ async fn render(api: Router, request: Request) -> Result<Response, Problem> {
 }
 
 /// `of_caller` holds what the gate found out about the page's own request.
-fn in_process(api: Router, of_caller: Extensions) -> InProcess {
-    InProcess(Arc::new(move |url| {
+fn in_process(api: Router, of_caller: Extensions) -> GetUrl {
+    Arc::new(move |url| {
         let (api, of_caller) = (api.clone(), of_caller.clone());
         let call = async move {
             let mut request = Request::new(Body::empty());
             *request.uri_mut() = url.parse().map_err(Problem::internal)?;
             request.headers_mut().insert(HOST, HeaderValue::from_static("localhost"));
-            request.extensions_mut().extend(crate::auth::identity(&of_caller));
+            *request.extensions_mut() = of_caller;
             worker::read(api.oneshot(request).await.into_response()).await
         };
         tokio::time::timeout(PATIENCE, call).map(Result::ok).boxed()
-    }))
+    })
 }
 
 /// A page that needs no assets, for someone who is not signed in or is at an app's origin.

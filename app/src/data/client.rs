@@ -15,15 +15,22 @@ use web_sys::{Headers, RequestInit, Response};
 type Exchange = Result<(u16, Vec<u8>), Problem>;
 
 /// The server's way to GET a URL of the API. `None` means that the answer is too slow to hold up the page for.
+pub type GetUrl = Arc<dyn Fn(String) -> BoxFuture<'static, Option<Exchange>> + Send + Sync>;
+
+/// What the server lends a page while it renders.
 #[derive(Clone)]
-pub struct InProcess(pub Arc<dyn Fn(String) -> BoxFuture<'static, Option<Exchange>> + Send + Sync>);
+pub struct InProcess {
+    pub get: GetUrl,
+    /// That of the news, before anything was fetched.
+    pub edition: u32,
+}
 
 pub(super) async fn first_answer<T: DeserializeOwned>(
     server: Option<InProcess>,
     url: String,
 ) -> Option<Result<T, Problem>> {
     let exchange = match server {
-        Some(InProcess(get)) => get(url).await?,
+        Some(server) => (server.get)(url).await?,
         None => SendWrapper::new(fetch("GET", &url, None, None)).await,
     };
     Some(exchange.and_then(|(status, body)| read_reply(status, &body)))

@@ -10,7 +10,7 @@ use portico_api::{
     events::{Topic, WatchEvents},
 };
 
-use super::{Received, Socket, call, pause, while_shown};
+use super::{InProcess, Received, Socket, call, pause, while_shown};
 
 const RETRY_SOONEST: Duration = Duration::from_millis(500);
 const RETRY_SLOWEST: Duration = Duration::from_secs(5);
@@ -26,26 +26,27 @@ pub enum Connection {
 pub struct Events {
     pub connection: RwSignal<Connection>,
     topics: [Trigger; Topic::ALL.len()],
-    /// Anything may have changed while the socket was not open.
-    opened: Trigger,
+    /// Anything may have changed while the socket was down.
+    reopened: Trigger,
 }
 
 impl Events {
     pub fn start() -> Self {
         let (connection, topics) = (RwSignal::new(Connection::Fine), Topic::ALL.map(|_| Trigger::new()));
-        let events = Self { connection, topics, opened: Trigger::new() };
-        while_shown(move || events.follow());
+        let events = Self { connection, topics, reopened: Trigger::new() };
+        let edition = SharedValue::new(|| use_context::<InProcess>().map(|server| server.edition)).into_inner();
+        while_shown(move || events.follow(edition));
         events
     }
 
     pub(super) fn track(&self, topics: &[Topic]) {
-        self.opened.track();
+        self.reopened.track();
         topics.iter().for_each(|topic| self.topics[*topic as usize].track());
     }
 
-    async fn follow(self) {
+    async fn follow(self, mut since: Option<u32>) {
         let mut wait = RETRY_SOONEST;
-        while let Some((_socket, mut stream)) = Socket::open(&WatchEvents {}.url()) {
+        while let Some((_socket, mut stream)) = Socket::open(&WatchEvents { since }.url()) {
             while let Some(received) = stream.next().await {
                 match received {
                     Received::Text(name) => {
@@ -54,10 +55,13 @@ impl Events {
                     _ => {
                         wait = RETRY_SOONEST;
                         self.connection.set(Connection::Fine);
-                        self.opened.notify();
+                        if since.is_none() {
+                            self.reopened.notify();
+                        }
                     }
                 }
             }
+            since = None;
             // A browser does not say why a socket closed, but it does say why a request fails.
             loop {
                 pause(wait).await;

@@ -7,10 +7,13 @@ mod socket;
 
 use std::{str::FromStr, time::Duration};
 
-pub use client::{InProcess, call, call_with_header};
+pub use client::{GetUrl, InProcess, call, call_with_header};
 pub use events::{Connection, Events};
 use leptos::prelude::*;
-use leptos_router::hooks::{use_location, use_params_map};
+use leptos_router::{
+    hooks::{use_location, use_params_map},
+    location::Location,
+};
 pub use live::{Live, rows};
 use portico_api::{Code, Problem};
 use serde::{Deserialize, de::DeserializeOwned};
@@ -30,15 +33,22 @@ pub fn while_shown<F: Future<Output = ()> + 'static>(task: impl Fn() -> F + 'sta
 }
 
 /// The query of the page's address. The router's own map decodes twice, which would turn a `%20` in a name into a space.
-pub fn query<T: DeserializeOwned + PartialEq + Send + Sync + 'static>() -> Memo<Result<T, Problem>> {
-    let search = use_location().search;
+pub fn query<T: DeserializeOwned + Clone + PartialEq + Send + Sync + 'static>() -> Memo<Result<T, Problem>> {
+    let Location { pathname, search, .. } = use_location();
+    let own_path = pathname.get_untracked();
     let unreadable = |error| Problem::new(Code::InvalidRequest, format!("This address cannot be read: {error}"));
-    Memo::new(move |_| serde_urlencoded::from_str(&search.read()).map_err(unreadable))
+    // A page lasts a moment longer than its address, and must not act on the next page's query.
+    Memo::new(move |before: Option<&Result<T, Problem>>| {
+        match (*pathname.read() != own_path).then_some(before).flatten() {
+            Some(before) => before.clone(),
+            None => serde_urlencoded::from_str(&search.read()).map_err(unreadable),
+        }
+    })
 }
 
 /// The `offset` in the page's address.
 pub fn offset() -> Signal<usize> {
-    #[derive(Deserialize, PartialEq)]
+    #[derive(Clone, Deserialize, PartialEq)]
     struct Paging {
         offset: usize,
     }

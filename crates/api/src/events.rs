@@ -11,7 +11,10 @@ endpoints! {
 
 /// A WebSocket. Each text frame is a topic's name.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct WatchEvents {}
+pub struct WatchEvents {
+    /// The edition of the news that a page was rendered at. If there has been news since, every topic is sent first.
+    pub since: Option<u32>,
+}
 
 /// An endless body. Each line is a topic's name.
 #[derive(Clone, Debug, Serialize, Deserialize)]

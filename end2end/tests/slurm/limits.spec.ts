@@ -70,7 +70,9 @@ test("the checker's verdicts are Slurm's", async ({ portal }) => {
     const { ok, stdout } = await runAs("ada", ["sbatch", "--parsable", `--chdir=${portal.home}`], script);
     const fate = async () => {
       const job = await portal.api<Job>("GET", `/jobs/${stdout.trim()}`);
-      return (job.state !== "pending" || /Limit|Max|Config/.test(job.reason ?? "")) && job.state;
+      return (
+        (job.state !== "pending" || /Limit|Max|Config|not permitted|NotAllowed/.test(job.reason ?? "")) && job.state
+      );
     };
     slurm[request] = ok && (await until(`Slurm's verdict on ${request}`, fate)) !== "pending";
     if (ok) await runAs("ada", ["scancel", stdout.trim()]);
