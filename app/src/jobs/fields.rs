@@ -93,7 +93,7 @@ pub fn typed(draft: Draft, label: &'static str, kind: Typed, policy: Option<Limi
     let hint = move || {
         let reading = Some(in_script.get()).filter(|reading| !reading.is_empty() && reading != text.read().trim());
         let limit = policy.and_then(|policy| kind.limit(&draft.options.read(), &policy.read()));
-        slip.get().unwrap_or_else(|| ui::dotted(reading.into_iter().chain(limit)))
+        slip.get().unwrap_or_else(|| reading.into_iter().chain(limit).collect::<Vec<_>>().join("\n"))
     };
     text_field(label, text, hint, move || slip.read().is_some() || is_refused(draft, kind.field()), on_input)
 }

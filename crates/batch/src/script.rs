@@ -19,9 +19,10 @@ struct Directive {
     span: Range<usize>,
 }
 
-/// Removes what Windows editors add and sbatch refuses: a byte-order mark and carriage returns at line ends.
+/// Removes what some editors add and sbatch cannot take: a byte-order mark, and carriage returns as or in line ends.
 pub fn clean(script: &str) -> String {
-    script.trim_start_matches('\u{feff}').replace("\r\n", "\n")
+    let line_end = if script.contains('\n') { "\r\n" } else { "\r" };
+    script.trim_start_matches('\u{feff}').replace(line_end, "\n")
 }
 
 /// The options that the script sets; of a heterogeneous job, those of its first part.
@@ -156,6 +157,11 @@ mod tests {
     fn read(script: &str) -> String {
         let options = options(script).unwrap();
         options.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(";")
+    }
+
+    #[test]
+    fn any_kind_of_line_end_is_read_and_other_carriage_returns_stay() {
+        assert_eq!(["\u{feff}a\r\nb\r\n", "a\rb\r", "a\rb\n"].map(clean), ["a\nb\n", "a\nb\n", "a\rb\n"]);
     }
 
     #[test]
