@@ -82,7 +82,7 @@ pub fn failure(problem: &Problem, link: Option<Link>) -> Response {
     let title = match problem.code {
         Code::NotSignedIn => "Sign in to Portico",
         Code::JobRefused => "It cannot be launched",
-        Code::Unreachable | Code::SchedulerUnavailable => "There is no answer",
+        Code::Unreachable | Code::SchedulerUnavailable => "It cannot be reached",
         _ => "That did not work",
     };
     notice(problem.code.status(), title, &problem.detail, link)

@@ -34,6 +34,8 @@ impl Events {
     pub fn start() -> Self {
         let (connection, topics) = (RwSignal::new(Connection::Fine), Topic::ALL.map(|_| Trigger::new()));
         let events = Self { connection, topics, reopened: Trigger::new() };
+        // Nobody announces what other programs do to files, but the user has just come back from them.
+        Effect::new(move |_| window_event_listener(leptos::ev::focus, move |_| topics[Topic::Files as usize].notify()));
         let edition = SharedValue::new(|| use_context::<InProcess>().map(|server| server.edition)).into_inner();
         while_shown(move || events.follow(edition));
         events

@@ -134,7 +134,7 @@ impl Uploads {
                 <div class="card">
                     <header>
                         <span>{format!("Uploading {name}")}</span>
-                        <div class="actions">{ui::button("link", "Cancel", "the upload", move || self.cancel())}</div>
+                        <div class="actions">{ui::button("link", if waiting > 0 { "Cancel all" } else { "Cancel" }, "", move || self.cancel())}</div>
                     </header>
                     <div class="meter" aria-live="off">
                         <span class="detail">{sent}</span> {move || ui::bar(self.sent_bytes.get(), size)}

@@ -1,7 +1,7 @@
 //! The one dialog, which asks before anything is lost.
 
 use futures_channel::oneshot;
-use leptos::{html, prelude::*, task::spawn_local};
+use leptos::{ev::MouseEvent, html, prelude::*, task::spawn_local};
 use portico_api::Endpoint;
 use serde::de::DeserializeOwned;
 
@@ -65,13 +65,19 @@ impl Dialog {
 
     pub(super) fn view(self) -> AnyView {
         let question = self.question;
+        // The second half of a double click was not meant for a question that has only just appeared.
+        let agree = move |click: MouseEvent| {
+            if click.detail() <= 1 {
+                self.answer(true);
+            }
+        };
         view! {
             <dialog node_ref=self.element aria-labelledby="question" on:cancel=move |_: web_sys::Event| self.answer(false)>
                 <h2 id="question">{move || question.read().title.clone()}</h2>
                 <p>{move || question.read().consequence.clone()}</p>
                 <div class="actions">
                     <button class="button" on:click=move |_| self.answer(false)>{move || question.read().no}</button>
-                    <button class="button danger" on:click=move |_| self.answer(true)>
+                    <button class="button danger" on:click=agree>
                         {move || question.read().yes}
                     </button>
                 </div>

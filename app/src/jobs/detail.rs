@@ -4,7 +4,8 @@ use icondata_lu::LuFolder;
 use leptos::prelude::*;
 use portico_api::{
     events::Topic,
-    jobs::{Exit, GetJob, GetJobLog, Job, JobId},
+    files::Log,
+    jobs::{Exit, GetJob, GetJobLog, Job, JobId, JobLog},
 };
 use portico_batch::{duration::brief, size::Mebibytes, words};
 
@@ -28,7 +29,7 @@ pub fn JobPage() -> impl IntoView {
             view! {
                 {move || explanation(&job.read())}
                 <div class="columns">
-                    <Card title="Output">{log.show(ui::log)}</Card>
+                    <div class="stack">{log.show(logs)}</div>
                     <Card title="Details"><dl>{move || details(&job.read())}</dl></Card>
                 </div>
             }
@@ -41,6 +42,14 @@ pub fn JobPage() -> impl IntoView {
         }
         .into_any()
     })
+}
+
+fn logs(logs: Memo<JobLog>) -> AnyView {
+    let card = |title, log: Memo<Log>| view! { <Card title=title>{ui::log(log)}</Card> };
+    let output = Memo::new(move |_| logs.read().output.clone());
+    let errors = logs.read_untracked().errors.clone();
+    let errors = errors.map(|first| Memo::new(move |_| logs.read().errors.clone().unwrap_or_else(|| first.clone())));
+    (card("Output", output), errors.map(|errors| card("Errors", errors))).into_any()
 }
 
 fn actions(job: &Job) -> AnyView {

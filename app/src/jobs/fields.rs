@@ -78,21 +78,30 @@ pub fn typed(draft: Draft, label: &'static str, kind: Typed, policy: Option<Limi
         });
         slip.set(why);
     };
-    // What is being typed stays as it is for as long as it means what the script says.
+    // Each keystroke edits the script as it was before the first, so a half-typed value leaves nothing behind.
+    let (before_typing, own_work) = (StoredValue::new(String::new()), StoredValue::new(None));
+    let is_own_work = move || own_work.read_value().as_ref() == Some(&*draft.script.read_untracked());
     Effect::new(move || {
-        if kind.reading(&text.read_untracked()) != Some(in_script.get()) {
+        if kind.reading(&text.read_untracked()) != Some(in_script.get()) && !is_own_work() {
+            own_work.set_value(None);
             text.set(in_script.get());
             set_slip(None);
         }
     });
     let on_input = move |typed: String| {
-        let written = kind.write(&draft.script.read_untracked(), &typed);
+        if !is_own_work() {
+            before_typing.set_value(draft.script.get_untracked());
+        }
+        let written = kind.write(&before_typing.read_value(), &typed);
         text.set(typed);
-        set_slip(written.map(|script| draft.script.set(script)).err());
+        set_slip(written.clone().err());
+        draft.script.set(written.unwrap_or_else(|_| before_typing.get_value()));
+        own_work.set_value(Some(draft.script.get_untracked()));
     };
     let hint = move || {
-        let reading = Some(in_script.get()).filter(|reading| !reading.is_empty() && reading != text.read().trim());
+        // The options come first: Leptos misses a memo's change if it is read after an unchanged one that depends on it.
         let limit = policy.and_then(|policy| kind.limit(&draft.options.read(), &policy.read()));
+        let reading = Some(in_script.get()).filter(|reading| !reading.is_empty() && reading != text.read().trim());
         slip.get().unwrap_or_else(|| reading.into_iter().chain(limit).collect::<Vec<_>>().join("\n"))
     };
     text_field(label, text, hint, move || slip.read().is_some() || is_refused(draft, kind.field()), on_input)

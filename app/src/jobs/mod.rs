@@ -37,7 +37,11 @@ fn cancel_button(job: &Job, class: &'static str) -> Option<AnyView> {
         return None;
     }
     let target = format!("{} ({})", job.name, job.id);
-    let consequence = if job.state.is_waiting() { "It loses its place in the queue." } else { "It stops where it is." };
+    let consequence = match job.array {
+        Some(_) => "Every task of the array stops.",
+        None if job.state.is_waiting() => "It loses its place in the queue.",
+        None => "It stops where it is.",
+    };
     let question = Question {
         title: format!("Cancel {target}?"),
         consequence: consequence.to_owned(),

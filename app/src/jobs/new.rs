@@ -8,7 +8,7 @@ use portico_api::{
     events::Topic,
     jobs::{GetLimits, IDEMPOTENCY_HEADER, SubmitJob},
 };
-use portico_batch::{form::Typed, words::count};
+use portico_batch::{form::Typed, script, words::count};
 
 use super::{draft::Draft, fields};
 use crate::{
@@ -23,16 +23,22 @@ pub fn NewJobPage() -> impl IntoView {
     let (draft, clock) = (Draft::resume(), Clock::get());
     let limits = Live::new(|| GetLimits {}, &[Topic::Tiles]);
     let folder = Memo::new(move |_| draft.folder.read().trim().parse::<UserPath>());
-    let folder_slip = move || folder.get().err().map(|problem| problem.detail).unwrap_or_default();
+    let folder_hint = move || {
+        let moved = draft.options.read().get("chdir").map(|to| format!("The script's --chdir moves the job to {to}"));
+        folder.get().err().map(|problem| problem.detail).or(moved).unwrap_or_default()
+    };
     view! {
         <Heading title="New job" under=("Jobs", links::JOBS) />
         <fieldset class="columns even" disabled=move || !clock.is_awake()>
             <section class="card" aria-label="Resources">
-                <div class="fields">
-                    {fields::typed(draft, "Name", Typed::Name, None)}
-                    {fields::text_field("Folder", draft.folder, folder_slip, move || folder.read().is_err(), move |text| draft.folder.set(text))}
-                </div>
-                {limits.show(move |policy| fields::resources(draft, policy))}
+                // The fields cannot write into a script that cannot be read.
+                <fieldset class="form" disabled=move || script::options(&draft.script.read()).is_err()>
+                    <div class="fields">
+                        {fields::typed(draft, "Name", Typed::Name, None)}
+                        {fields::text_field("Folder", draft.folder, folder_hint, move || folder.read().is_err(), move |text| draft.folder.set(text))}
+                    </div>
+                    {limits.show(move |policy| fields::resources(draft, policy))}
+                </fieldset>
                 {fields::findings(draft)}
             </section>
             <div class="stack">
@@ -99,12 +105,7 @@ fn submit_card(draft: Draft, folder: Memo<Result<UserPath, Problem>>) -> AnyView
     let unreadable = move || draft.unreadable.read().len() + usize::from(folder.read().is_err());
     let to_fix = Memo::new(move |_| unreadable() + draft.verdict.read().problems.len());
     let standing = move || match to_fix.get() {
-        0 => if is_sending.get() {
-            "Submitting…"
-        } else {
-            "It runs in the folder that you name, and its output goes there."
-        }
-        .into_any(),
+        0 => if is_sending.get() { "Submitting…" } else { "Its page opens next, and follows its output." }.into_any(),
         things => {
             let anyway = (unreadable() == 0).then(|| ui::button("link", "Submit anyway", "", move || submit(true)));
             (format!("{} to fix first. ", count(things as u64, "thing")), anyway).into_any()

@@ -62,8 +62,12 @@ pub(super) fn ending(session: &Session, title: &str) -> AnyView {
         let question = Question { title: format!("Remove {title}?"), consequence, yes: "Remove it", no: "Keep it" };
         return ui::button("button", "Remove", title, Dialog::before(question, ForgetSession { id }));
     }
-    let consequence = "Whatever runs in it ends, and work that is not saved is lost.".to_owned();
-    let question = Question { title: format!("Stop {title}?"), consequence, yes: "Stop it", no: "Keep it running" };
+    let consequence = match session.state {
+        SessionState::Queued => "It loses its place in the queue.",
+        _ => "Whatever runs in it ends, and work that is not saved is lost.",
+    };
+    let question =
+        Question { title: format!("Stop {title}?"), consequence: consequence.into(), yes: "Stop it", no: "Keep it" };
     ui::button("button", "Stop", title, Dialog::before(question, StopSession { id }))
 }
 

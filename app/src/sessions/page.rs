@@ -34,7 +34,7 @@ fn page(id: SessionId, waits: bool) -> AnyView {
         (move || if is_waiting() { progress(&session.read()) } else { card(&session.read(), false) }).into_any()
     });
     view! {
-        <Heading title=if waits { "Launching" } else { "Session" } under=("Apps", links::APPS) />
+        <Heading title="Session" under=("Apps", links::APPS) />
         {standing}
         {log.show_if_known(|log| view! { <Card title="Log">{ui::log(log)}</Card> }.into_any())}
     }

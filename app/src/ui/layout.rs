@@ -68,14 +68,14 @@ pub fn dotted(parts: impl IntoIterator<Item = String>) -> String {
 pub fn log(log: Memo<Log>) -> AnyView {
     let text = move || match &log.read().excerpt {
         Some(excerpt) if !excerpt.text.is_empty() => excerpt.text.clone(),
-        _ => "Nothing has been written yet.".to_owned(),
+        _ => "Nothing has been written.".to_owned(),
     };
     let source = Memo::new(move |_| log.with(|log| Some((log.path.clone(), log.excerpt.as_ref()?.whole))));
     let source = move || {
         source.get().map(|(path, whole)| {
             view! {
                 <p class="source detail">
-                    {(!whole).then_some("This is the end of ")}
+                    <span class="wide-only">{(!whole).then_some("This is the end of ")}</span>
                     <a href=ReadFile { path: path.clone() }.url() download aria-label=format!("Download {}", path.name())>
                         <code>{path.name()}</code> {icon(icondata_lu::LuDownload)}
                     </a>

@@ -6,6 +6,22 @@ import { type ITheme, Terminal } from "@xterm/xterm";
 const FONT_SIZE = 13;
 const SCROLLBACK_LINES = 10_000;
 const RESET = "\x1bc";
+const DARK = "(prefers-color-scheme: dark)";
+// In place of those of xterm's colours that are hard to read on each background.
+const ON_DARK: ITheme = { red: "#ff7b72", blue: "#6ea8fe", magenta: "#c79bf2", brightBlack: "#8b949e" };
+const ON_LIGHT: ITheme = {
+  green: "#176c33",
+  yellow: "#855400",
+  cyan: "#0b6b63",
+  white: "#6e7781",
+  brightRed: "#c4271e",
+  brightGreen: "#1a7f37",
+  brightYellow: "#946200",
+  brightBlue: "#1f63c6",
+  brightMagenta: "#8250b8",
+  brightCyan: "#0d7a80",
+  brightWhite: "#8c959f",
+};
 
 export class Screen {
   // xterm answers the queries in output by typing. Those in replayed output were answered long ago.
@@ -13,7 +29,7 @@ export class Screen {
   #reportSize = () => {};
   readonly #terminal: Terminal;
   readonly #sizes: ResizeObserver;
-  readonly #scheme = matchMedia("(prefers-color-scheme: dark)");
+  readonly #scheme = matchMedia(DARK);
 
   static async open(parent: HTMLElement): Promise<Screen> {
     // xterm measures its characters once.
@@ -27,7 +43,6 @@ export class Screen {
       fontSize: FONT_SIZE,
       lineHeight: 1.15,
       scrollback: SCROLLBACK_LINES,
-      minimumContrastRatio: 4.5,
       theme: themeOf(parent),
     });
     const fit = new FitAddon();
@@ -85,10 +100,11 @@ function leaveOnShortcut(event: KeyboardEvent): boolean {
 function themeOf(parent: HTMLElement): ITheme {
   const { color, backgroundColor, caretColor } = getComputedStyle(parent);
   return {
+    ...(matchMedia(DARK).matches ? ON_DARK : ON_LIGHT),
     foreground: color,
     background: backgroundColor,
     cursor: caretColor,
     cursorAccent: backgroundColor,
-    selectionBackground: caretColor,
+    selectionBackground: "#8884",
   };
 }

@@ -71,7 +71,10 @@ impl Typed {
             Self::Memory => Some(Mebibytes::from_typed(typed)?.to_slurm()),
             Self::Time => Some(Minutes::from_typed(typed)?.to_slurm()),
         };
-        Ok(script::set(script, self.option(), value.as_deref()))
+        let rivals = if self == Self::Memory && value.is_some() { &["mem-per-cpu", "mem-per-gpu"][..] } else { &[] };
+        Ok(rivals
+            .iter()
+            .fold(script::set(script, self.option(), value.as_deref()), |text, rival| script::set(&text, rival, None)))
     }
 
     /// How typed text is understood.
@@ -215,6 +218,7 @@ mod tests {
         assert_eq!(script, "#!/bin/sh\n#SBATCH --mem=1536M\n#SBATCH --time=01:30:00\nrun\n");
         assert_eq!(Typed::Memory.show(&options(&script)), "1536 MB");
         assert_eq!(Typed::Time.reading("90m").unwrap(), "1 hour 30 minutes");
+        assert_eq!(Typed::Memory.write("#SBATCH --mem-per-cpu=1G\n", "4G").unwrap(), "#SBATCH --mem=4G\n");
         assert!(Typed::Time.write(&script, "1:30").unwrap_err().contains("hours or minutes"));
     }
 

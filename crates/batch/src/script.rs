@@ -117,7 +117,7 @@ fn words(line: &str, offset: usize) -> Result<Vec<Word>, String> {
 
 /// Options that are not known are passed over, since a site's plugins can add their own.
 fn read_options(words: Vec<Word>, found: &mut Vec<Directive>) -> Result<(), String> {
-    let mut words = words.into_iter();
+    let (mut words, mut is_complete) = (words.into_iter(), false);
     while let Some(Word { text, mut span }) = words.next() {
         if text.trim_start_matches('-').starts_with(['‐', '‑', '–', '—', '−']) {
             return Err(format!("{text} starts with a typographic dash. Type - instead."));
@@ -130,9 +130,13 @@ fn read_options(words: Vec<Word>, found: &mut Vec<Directive>) -> Result<(), Stri
             (Known::long(name), value)
         } else if let Some(mut letters) = text.strip_prefix('-').map(str::chars) {
             (letters.next().and_then(Known::short), Some(letters.as_str()).filter(|rest| !rest.is_empty()))
+        } else if is_complete {
+            return Err(format!("“{text}” belongs to no option. Write a value without spaces, or in quotes."));
         } else {
             continue;
         };
+        // An option that is not known, or a run of letters, may still be waiting for its value.
+        is_complete = option.is_some_and(|option| option.needs_value);
         let Some(option) = option else { continue };
         let value = match attached {
             Some(value) => value.to_owned(),
@@ -157,6 +161,12 @@ mod tests {
     fn read(script: &str) -> String {
         let options = options(script).unwrap();
         options.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(";")
+    }
+
+    #[test]
+    fn a_value_with_a_stray_space_is_not_read_as_its_first_half() {
+        assert!(options("#SBATCH --mem=32 GB\n").unwrap_err().message.starts_with("Line 1: “GB” belongs to no option"));
+        assert_eq!(options("#SBATCH --mem=32G --site-plugin on # all of it\n").unwrap().get("mem"), Some("32G"));
     }
 
     #[test]

@@ -10,6 +10,7 @@ use std::{
 };
 
 use async_trait::async_trait;
+pub use output_name::Outputs;
 use portico_api::{
     Problem,
     account::SchedulerKind,
@@ -42,7 +43,7 @@ pub trait Scheduler: Send + Sync {
     /// In no particular order.
     async fn queue(&self, scope: Scope) -> Result<Vec<Job>, Problem>;
 
-    /// A job that is queued or long finished.
+    /// A job that is queued or long finished. An array's own id gives [`Job::of_array`].
     async fn job(&self, id: &JobId) -> Result<Option<Job>, Problem>;
 
     async fn submit(&self, submission: Submission) -> Result<Submitted, Problem>;
@@ -50,8 +51,8 @@ pub trait Scheduler: Send + Sync {
     /// Cancelling a job that is over does nothing.
     async fn cancel(&self, id: &JobId) -> Result<(), Problem>;
 
-    /// Where the job's output goes. The file need not exist yet.
-    async fn output_path(&self, job: &Job) -> Result<PathBuf, Problem>;
+    /// The files need not exist yet.
+    async fn outputs(&self, job: &Job) -> Result<Outputs, Problem>;
 }
 
 /// Without a wish, that is Slurm wherever it is configured, answering or not: a job meant for a cluster

@@ -11,6 +11,19 @@ use portico_api::jobs::Job;
 /// What `%a` gives outside an array.
 const NO_TASK: &str = "4294967294";
 
+pub struct Outputs {
+    pub output: PathBuf,
+    /// Only if it is another file.
+    pub errors: Option<PathBuf>,
+}
+
+impl Outputs {
+    pub(crate) fn named(output: &str, errors: Option<&str>, job: &Job) -> Self {
+        let output = expand(output.as_bytes(), job);
+        Self { errors: errors.map(|pattern| expand(pattern.as_bytes(), job)).filter(|path| *path != output), output }
+    }
+}
+
 pub fn expand(pattern: &[u8], job: &Job) -> PathBuf {
     let mut name = Vec::new();
     let mut bytes = pattern.iter().copied().peekable();

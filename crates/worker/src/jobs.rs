@@ -3,24 +3,26 @@
 use std::{
     collections::VecDeque,
     io,
+    path::PathBuf,
     sync::{Arc, Mutex},
     time::Duration,
 };
 
 use axum::{Router, extract::State, response::Response};
+use futures_util::future::OptionFuture;
 use http::HeaderMap;
 use portico_api::{
     Code, Problem, UserPath,
     files::Log,
     jobs::{
-        CancelJob, CheckJob, GetJob, GetJobLog, GetLimits, IDEMPOTENCY_HEADER, Job, JobId, ReadJobOutput, SubmitJob,
-        Submitted,
+        CancelJob, CheckJob, GetJob, GetJobLog, GetLimits, IDEMPOTENCY_HEADER, Job, JobId, JobLog, ReadJobOutput,
+        SubmitJob, Submitted,
     },
     serve::{InUrl, Routes},
 };
 use portico_batch::{Field, Finding, Verdict, check::check_script, policy::Policy, script};
 use portico_host::{Freshness, blocking, lock};
-use portico_scheduler::Submission;
+use portico_scheduler::{Outputs, Submission};
 use sha2::{Digest, Sha256};
 
 use crate::{Shared, Worker, files};
@@ -125,10 +127,15 @@ async fn submit(worker: &Worker, request: SubmitJob) -> Result<Submitted, Proble
     Ok(submitted)
 }
 
-/// From the user's own list if it is there, which saves a query.
+/// The user's own list saves a query, unless the id is that of a whole array.
+fn in_list(jobs: &[Job], id: &JobId) -> Option<Job> {
+    let is_array = id.task().is_none() && jobs.iter().any(|job| job.id.base() == id.base() && job.id.task().is_some());
+    jobs.iter().find(|job| job.id == *id && !is_array).cloned()
+}
+
 pub async fn look_up(worker: &Worker, id: &JobId, freshness: Freshness) -> Result<Option<Job>, Problem> {
-    match worker.facts.my_jobs.get(freshness).await?.iter().find(|job| job.id == *id) {
-        Some(job) => Ok(Some(job.clone())),
+    match in_list(&worker.facts.my_jobs.get(freshness).await?, id) {
+        Some(job) => Ok(Some(job)),
         None => worker.scheduler.job(id).await,
     }
 }
@@ -140,8 +147,8 @@ async fn find(worker: &Worker, id: &JobId, freshness: Freshness) -> Result<Job, 
 /// For reading. While the scheduler is silent, what it last said will do.
 async fn find_or_last(worker: &Worker, id: &JobId, freshness: Freshness) -> Result<Job, Problem> {
     let (jobs, _) = worker.facts.my_jobs.get_or_last(freshness).await?;
-    match jobs.iter().find(|job| job.id == *id) {
-        Some(job) => Ok(job.clone()),
+    match in_list(&jobs, id) {
+        Some(job) => Ok(job),
         None => find(worker, id, freshness).await,
     }
 }
@@ -165,15 +172,24 @@ async fn cancel_job(State(worker): Shared, CancelJob { id }: CancelJob) -> Resul
     Ok(job)
 }
 
-async fn get_log(State(worker): Shared, request: GetJobLog) -> Result<Log, Problem> {
+/// An array's output is that of the task which stands for it.
+async fn with_outputs(worker: &Worker, id: &JobId, freshness: Freshness) -> Result<(Job, Outputs), Problem> {
+    let mut job = find_or_last(worker, id, freshness).await?;
+    job.id = job.array.take().map_or(job.id, |array| array.leading);
+    let outputs = worker.scheduler.outputs(&job).await?;
+    Ok((job, outputs))
+}
+
+async fn get_log(State(worker): Shared, request: GetJobLog) -> Result<JobLog, Problem> {
     // A busy log is read often, and where it is does not change.
-    let job = find_or_last(&worker, &request.id, Freshness::seconds(30, 30)).await?;
-    let path = worker.scheduler.output_path(&job).await?;
-    // A file of that name before the job starts is some earlier job's.
-    if job.started.is_none() {
-        return Ok(Log { path: path.as_path().into(), excerpt: None });
-    }
-    worker.logs.tail(path, !job.state.is_final()).await
+    let (job, outputs) = with_outputs(&worker, &request.id, Freshness::seconds(30, 30)).await?;
+    let tail = async |path: PathBuf| match job.started {
+        Some(_) => worker.logs.tail(path, !job.state.is_final()).await,
+        // A file of that name before the job starts is some earlier job's.
+        None => Ok(Log { path: path.as_path().into(), excerpt: None }),
+    };
+    let errors = OptionFuture::from(outputs.errors.map(&tail)).await.transpose()?;
+    Ok(JobLog { output: tail(outputs.output).await?, errors })
 }
 
 async fn read_output(
@@ -181,9 +197,9 @@ async fn read_output(
     InUrl(request): InUrl<ReadJobOutput>,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
-    let job = find_or_last(&worker, &request.id, ONE_JOB).await?;
+    let (job, outputs) = with_outputs(&worker, &request.id, ONE_JOB).await?;
     if job.started.is_none() {
         return Err(Problem::io(format_args!("read the output of job {}", job.id), &io::ErrorKind::NotFound.into()));
     }
-    files::download(worker.scheduler.output_path(&job).await?, &headers).await
+    files::download(outputs.output, &headers).await
 }

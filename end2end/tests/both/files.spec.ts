@@ -7,9 +7,11 @@ import { confirm, expect, goTo, test } from "../../support/test";
 
 const content = (path: string) => `/files/content?path=${encodeURIComponent(path)}`;
 
-async function upload(page: Page, name: string, buffer: Buffer) {
+async function upload(page: Page, names: string | string[], buffer: Buffer) {
   await expect(page.getByLabel("Upload", { exact: true })).toBeEnabled();
-  await page.getByLabel("Upload", { exact: true }).setInputFiles({ name, mimeType: "", buffer });
+  await page
+    .getByLabel("Upload", { exact: true })
+    .setInputFiles([names].flat().map((name) => ({ name, mimeType: "", buffer })));
 }
 
 async function download(page: Page, name: string): Promise<Buffer> {
@@ -42,6 +44,19 @@ test("an upload replaces a file only when told to", async ({ home, portal }) => 
     await expect(home.getByText("Uploading")).toBeHidden();
     expect(fs.readFileSync(path, "utf8")).toBe(kept);
   }
+});
+
+test("a double click answers one question, and not the next", async ({ home, portal }) => {
+  const paths = ["a", "b"].map((name) => portal.write(name, "old"));
+  await goTo(home, "Files");
+  await upload(home, ["a", "b"], Buffer.from("new"));
+  await confirm(home, "Replace a?", "Replace");
+  await expect(home.getByRole("dialog", { name: "Replace b?" })).toBeVisible();
+  await home.mouse.down({ clickCount: 2 });
+  await home.mouse.up({ clickCount: 2 });
+  await confirm(home, "Replace b?", "Skip");
+  await expect(home.getByText("Uploaded a.")).toBeVisible();
+  expect(paths.map((path) => fs.readFileSync(path, "utf8"))).toEqual(["new", "old"]);
 });
 
 test("a large upload that cannot be saved says why", async ({ home, portal, expectedErrors }) => {

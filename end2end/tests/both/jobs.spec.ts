@@ -26,7 +26,9 @@ test("the form follows the script, asks about what is ambiguous, and survives a 
   await home.reload();
   await expect(home.getByLabel("Name")).toHaveValue("two words");
 
-  await home.getByLabel("Time limit").fill("1:30");
+  await home.getByLabel("Time limit").clear();
+  await home.getByLabel("Time limit").pressSequentially("1:30");
+  await expect(home.getByLabel("Script")).toHaveValue(/-t 1-12:00:00/);
   await expect(home.getByLabel("Time limit")).toHaveAccessibleDescription(/could be hours or minutes/);
   await expect(home.getByRole("button", { name: "Submit", exact: true })).toBeDisabled();
 });
@@ -42,10 +44,12 @@ test("the list shows a job by itself, and cancels it", async ({ home, portal }) 
   await expect(row).toContainText("Cancelled");
 });
 
-test("a job that failed says so, with its exit code", async ({ home, portal }) => {
+test("a job that failed says so, with its exit code and its errors", async ({ home, portal }) => {
   const name = unique("broken");
-  await portal.submit(`#SBATCH -J ${name}\nexit 3`);
+  await portal.submit(`#SBATCH -J ${name} -e errors-%j\necho boom >&2; exit 3`);
   await expect(home.getByRole("row", { name })).toContainText(/Failed.*exit code 3/);
+  await home.getByRole("link", { name }).click();
+  await expect(home.getByRole("region", { name: "Errors" })).toContainText("boom");
 });
 
 test("a script from Windows, with awkward text in it, runs as written", async ({ portal }) => {

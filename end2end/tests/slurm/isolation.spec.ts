@@ -23,6 +23,7 @@ test("another account cannot reach a notebook at the portal, at the node's port,
   const tab = await clickTile(home, "Launch JupyterLab on a GPU");
   await newNotebook(tab);
   const printed = await runCell(tab, "import os; print(os.environ['PORTICO_RUNTIME_DIR'])");
+  await expect(printed).toContainText("/portico-job-");
   const runtime = (await printed.innerText()).trim();
   const [session] = (await portal.api<{ sessions: Session[] }>("GET", "/sessions")).sessions;
 

@@ -7,6 +7,7 @@ test("the form shows limits, names the one that is broken, and fixes it in a cli
   await home.getByLabel("Partition").selectOption("gpu");
   await home.getByLabel("GPU model").selectOption("RTX A4000");
   await expect(home.getByLabel("GPUs")).toHaveAccessibleDescription("Up to 1");
+  await home.getByLabel("GPUs").clear();
   await home.getByLabel("GPUs").fill("2");
   await expect(home.getByRole("alert")).toContainText(
     "QoS default allows 1 GPU per job, so this job would wait for ever.",
@@ -15,6 +16,8 @@ test("the form shows limits, names the one that is broken, and fixes it in a cli
 
   await home.getByRole("button", { name: "Use QoS medium" }).click();
   await expect(home.getByLabel("QoS")).toHaveValue("medium");
+  await expect(home.getByLabel("GPUs")).toHaveAccessibleDescription("Up to 2");
+  await expect(home.getByLabel("Script")).toHaveValue(/--gres=gpu:rtxa4000:2/);
   await home.getByRole("button", { name: "Submit", exact: true }).click();
   await expect(home.getByRole("log")).toHaveText("Hello from g1");
   await expect(home.getByRole("region", { name: "Details" })).toContainText("2 × RTX A4000");
@@ -58,6 +61,7 @@ const REQUESTS = [
   "-C pascal",
   "-C 'epyc|nosuch'",
   "--mem=1.5G",
+  "--mem=1 GB",
 ];
 
 test("the checker's verdicts are Slurm's", async ({ portal }) => {

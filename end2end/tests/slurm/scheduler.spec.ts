@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { LAB_DIR, runAs, SYSTEM_PATH, unique, until } from "../../support/machine";
 import type { Job, Portal } from "../../support/portal";
-import { expect, goTo, test } from "../../support/test";
+import { confirm, expect, goTo, test } from "../../support/test";
 
 /** Slurm's real commands, which fail in the given way while the file `fault` exists. */
 function withFaults(portal: Portal, faults: Record<string, string>): Promise<Portal> {
@@ -37,6 +37,30 @@ test("cancelling one task of an array leaves the others", async ({ portal }) => 
   await portal.api("DELETE", `/jobs/${id}_2`);
   await portal.jobWhen(`${id}_2`, "cancelled");
   expect(await portal.api("GET", `/jobs/${id}_1`)).toMatchObject({ state: "running" });
+});
+
+test("an array's own page speaks for all of its tasks, and cancels them all", async ({ home, portal }) => {
+  const id = await portal.submit("#SBATCH --array=1-6%2\n[ $SLURM_ARRAY_TASK_ID = 1 ] && exit 4; sleep 600");
+  await home.goto(`${portal.url}/jobs/${id}`);
+  await expect(home.getByText("An array of 6 tasks: 1 failed, 2 running and 3 waiting.")).toBeVisible();
+  await home.getByRole("button", { name: "Cancel" }).click();
+  await confirm(home, `(${id})`, "Cancel the job");
+  await expect(home.getByRole("alert")).toContainText(
+    `1 failed. Shown here is ${id}_1. Its script ended with exit code 4.`,
+  );
+  await expect(home.getByRole("alert")).toContainText("An array of 6 tasks: 5 cancelled and");
+});
+
+test("the error file of a job from the shell is found, and a missing output folder is named as a cause", async ({
+  home,
+  portal,
+}) => {
+  const sbatch = async (...options: string[]) =>
+    (await runAs("ada", ["sbatch", "--parsable", `--chdir=${portal.home}`, ...options])).stdout.trim();
+  await home.goto(`${portal.url}/jobs/${await sbatch("--error=%j.err", "--wrap=echo boom >&2")}`);
+  await expect(home.getByRole("region", { name: "Errors" })).toContainText("boom");
+  await home.goto(`${portal.url}/jobs/${await sbatch("--output=logs/out", "--wrap=true")}`);
+  await expect(home.getByRole("alert")).toContainText("the folder for its output is missing");
 });
 
 for (const user of ["bo", "cy"]) {

@@ -2,7 +2,7 @@
 
 use portico_batch::duration::Minutes;
 
-use super::{Exit, Job, JobState};
+use super::{Array, Exit, Job, JobState};
 
 impl JobState {
     /// For a badge: `Waiting`, `Running`, `Out of memory`.
@@ -27,12 +27,21 @@ impl JobState {
 impl Job {
     /// One sentence on why the job waits or how it ended. A job that is running or went well needs none.
     pub fn explanation(&self) -> Option<String> {
+        let sentences: Vec<_> = self.array.iter().map(Array::explanation).chain(self.own_explanation()).collect();
+        (!sentences.is_empty()).then(|| sentences.join(" "))
+    }
+
+    fn own_explanation(&self) -> Option<String> {
         if self.state.is_waiting() {
             return Some(why_waiting(self.reason.as_deref().unwrap_or_default()));
         }
         let sentence = match (self.state.as_str(), self.exit) {
             ("failed", Some(Exit::Code(code @ 1..))) => {
                 return Some(format!("Its script ended with exit code {code}."));
+            }
+            // slurmstepd's own signal for a step that could not be set up.
+            ("failed", Some(Exit::Signal(53))) => {
+                "Slurm could not start it. Most often the folder for its output is missing or cannot be written."
             }
             ("failed", Some(Exit::Signal(signal))) => return Some(format!("It was killed by signal {signal}.")),
             ("failed", _) => {
@@ -85,7 +94,7 @@ fn why_waiting(reason: &str) -> String {
         "BeginTime" => "Waiting for its start time.",
         "JobArrayTaskLimit" => "Waiting for other tasks of its array to end.",
         "Reservation" => "Waiting for its reservation to begin.",
-        "JobHeldUser" => "Held by you. It starts once you release it.",
+        "JobHeldUser" => "Held by you. It starts once you release it, with scontrol release.",
         "JobHeldAdmin" => "Held by an administrator.",
         "PartitionDown" | "PartitionInactive" => "Its partition is not starting jobs at present.",
         _ if never_starts(reason) => return format!("It will not start unless it is changed ({reason})."),

@@ -1,9 +1,11 @@
 //! Batch jobs.
 
+mod array;
 mod explain;
 
 use std::sync::Arc;
 
+pub use array::Array;
 use jiff::Timestamp;
 use portico_batch::{Verdict, policy::Policy};
 use serde::{Deserialize, Serialize};
@@ -23,7 +25,7 @@ endpoints! {
     GetJob => Job: GET "/jobs/{id}", OK, Read, Worker;
     CancelJob => Job: DELETE "/jobs/{id}", OK, Full, Worker, changes [Jobs, Cluster];
     ReadJobOutput => Raw: GET "/jobs/{id}/output", OK, Full, Worker;
-    GetJobLog => Log: GET "/jobs/{id}/log", OK, Full, Worker;
+    GetJobLog => JobLog: GET "/jobs/{id}/log", OK, Full, Worker;
     ReadQueue => Arc<Vec<Job>>: GET "/worker/jobs", OK, Internal, Worker;
 }
 
@@ -123,6 +125,9 @@ pub struct Job {
     pub exit: Option<Exit>,
     pub workdir: UserPath,
     pub comment: Option<String>,
+    /// Only where a whole array was asked for by its id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub array: Option<Array>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -204,6 +209,13 @@ pub struct ReadJobOutput {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GetJobLog {
     pub id: JobId,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JobLog {
+    pub output: Log,
+    /// Where the job sends its errors to another file.
+    pub errors: Option<Log>,
 }
 
 #[cfg(test)]

@@ -30,7 +30,7 @@ use portico_host::{Account, OWN_PROGRAM, blocking, host_name, lock, private};
 pub use supervisor::supervise;
 
 use self::record::{JobFolder, Record};
-use crate::{Scheduler, Submission, output_name};
+use crate::{Outputs, Scheduler, Submission, output_name};
 
 /// The subcommand of `portico` that calls [`supervise`].
 pub const SUPERVISOR_COMMAND: &str = "local-job";
@@ -117,6 +117,7 @@ impl Local {
             exit: None,
             workdir: workdir.join(options.get("chdir").unwrap_or_default()).components().as_path().into(),
             comment: options.get("comment").map(str::to_owned),
+            array: None,
         };
         let (output, error) =
             (options.get("output").unwrap_or("job-%j.out").to_owned(), options.get("error").map(str::to_owned));
@@ -230,9 +231,9 @@ impl Scheduler for Local {
         blocking(move || folder.ask_to_stop().map_err(|error| Problem::io("cancel the job", &error))).await
     }
 
-    async fn output_path(&self, job: &Job) -> Result<PathBuf, Problem> {
+    async fn outputs(&self, job: &Job) -> Result<Outputs, Problem> {
         let record =
             self.record(&job.id).await?.ok_or_else(|| Problem::io("find the job", &io::ErrorKind::NotFound.into()))?;
-        Ok(output_name::expand(record.output.as_bytes(), job))
+        Ok(Outputs::named(&record.output, record.error.as_deref(), job))
     }
 }

@@ -61,6 +61,7 @@ fn parse_job(row: [Cell; 18]) -> Option<Job> {
         exit: None,
         workdir: workdir.path(),
         comment: comment.optional(),
+        array: None,
     };
     queue::drop_forecasts(&mut job);
     queue::set_resources(&mut job, &Tres::parse(text::present(allocated.word()).unwrap_or(requested.word())));

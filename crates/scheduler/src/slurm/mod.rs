@@ -33,7 +33,7 @@ use portico_host::{Account, Cached, Freshness};
 pub(crate) use queue::tests::sample_job;
 
 use self::{queue::Queue, text::Settings};
-use crate::{Scheduler, Submission};
+use crate::{Outputs, Scheduler, Submission};
 
 const CONFIG: Freshness = Freshness::seconds(300, 86_400);
 /// Shorter than the five minutes for which the queue itself remembers a finished job.
@@ -90,6 +90,12 @@ impl Slurm {
     }
 }
 
+/// Where both know a job, the queue is the more recent.
+fn add_ended(jobs: &mut Vec<Job>, history: &[Job]) {
+    let queued: HashSet<_> = jobs.iter().map(|job| job.raw_id).collect();
+    jobs.extend(history.iter().filter(|job| job.state.is_final() && !queued.contains(&job.raw_id)).cloned());
+}
+
 #[async_trait]
 impl Scheduler for Slurm {
     fn kind(&self) -> SchedulerKind {
@@ -134,9 +140,7 @@ impl Scheduler for Slurm {
         }
         let (jobs, ended) = tokio::join!(self.my_queue.read(&self.commands), self.recently_ended());
         let mut jobs = jobs?;
-        let queued: HashSet<_> = jobs.iter().map(|job| job.raw_id).collect();
-        let ended = ended.iter().flat_map(|ended| ended.iter());
-        jobs.extend(ended.filter(|job| job.state.is_final() && !queued.contains(&job.raw_id)).cloned());
+        add_ended(&mut jobs, &ended.unwrap_or_default());
         Ok(jobs)
     }
 
@@ -148,8 +152,17 @@ impl Scheduler for Slurm {
             Err(problem) if problem.code == Code::NotFound => Vec::new(),
             found => found?,
         };
+        let is_whole = *id == id.base().into();
+        let is_array =
+            |jobs: &[Job]| is_whole && jobs.iter().any(|job| job.id.base() == id.base() && job.id.task().is_some());
         if jobs.is_empty() && self.has_accounting().await? {
             jobs = history::job(&self.commands, &wanted).await?;
+        } else if is_array(&jobs) && self.has_accounting().await? {
+            // Its earlier tasks may have left the queue.
+            add_ended(&mut jobs, &history::job(&self.commands, &wanted).await.unwrap_or_default());
+        }
+        if is_array(&jobs) {
+            return Ok(Job::of_array(&jobs));
         }
         Ok(jobs.into_iter().min_by_key(|job| (job.id != *id, job.state.is_final(), job.raw_id)))
     }
@@ -175,7 +188,7 @@ impl Scheduler for Slurm {
         }
     }
 
-    async fn output_path(&self, job: &Job) -> Result<PathBuf, Problem> {
-        submit::output_path(&self.commands, self.folder().await?, job).await
+    async fn outputs(&self, job: &Job) -> Result<Outputs, Problem> {
+        submit::outputs(&self.commands, self.folder().await?, job).await
     }
 }

@@ -95,6 +95,7 @@ fn parse_job(row: [Cell; LETTERS.len()]) -> Option<Job> {
         exit: None,
         workdir: workdir.path(),
         comment: comment.optional(),
+        array: None,
     };
     drop_forecasts(&mut job);
     Some(job)
@@ -107,6 +108,9 @@ pub(super) fn drop_forecasts(job: &mut Job) {
     }
     if !job.state.is_final() {
         job.ended = None;
+    } else if !job.state.is_failure() {
+        // Why it once waited.
+        job.reason = None;
     }
 }
 

@@ -16,7 +16,7 @@ use portico_host::{Environment, blocking, command, private};
 use serde::{Deserialize, Serialize};
 
 use super::commands::{self, Commands};
-use crate::{Submission, output_name};
+use crate::{Outputs, Submission};
 
 const SUBMIT_TIMEOUT: Duration = Duration::from_secs(45);
 
@@ -42,8 +42,9 @@ struct Note {
     version: u32,
     /// Job ids are reused in time, so a note counts only for a job in the same folder.
     workdir: UserPath,
-    /// The `--output` pattern, if the job has one.
+    /// The `--output` and `--error` patterns, if the job has them.
     output: Option<String>,
+    error: Option<String>,
 }
 
 pub fn defaults(login: &Environment) -> Options {
@@ -77,13 +78,14 @@ pub async fn submit(
     sbatch.arg("--parsable").current_dir(&job.workdir).env("PWD", &job.workdir);
     let submitted = outcome(command::run(sbatch, text.as_bytes(), SUBMIT_TIMEOUT).await)?;
 
-    let output = defaults(&environment).with(options.iter()).get("output").map(str::to_owned);
+    let in_effect = defaults(&environment).with(options.iter());
+    let [output, error] = ["output", "error"].map(|name| in_effect.get(name).map(str::to_owned));
     let (folder, id) = (folder.to_owned(), submitted.id.clone());
     let note = move || {
         // Slurm records the folder with its links resolved.
         let workdir = job.workdir.join(options.get("chdir").unwrap_or_default());
         let workdir = workdir.canonicalize().unwrap_or(workdir).as_path().into();
-        write_note(&folder, &id, &Note { version: 1, workdir, output });
+        write_note(&folder, &id, &Note { version: 1, workdir, output, error });
         Ok(())
     };
     blocking(note).await.ok();
@@ -131,34 +133,36 @@ fn write_note(folder: &Path, id: &JobId, note: &Note) {
     written.unwrap_or_else(|error| tracing::warn!("no note was kept of job {id}: {error}"));
 }
 
-pub async fn output_path(commands: &Commands, folder: &Path, job: &Job) -> Result<PathBuf, Problem> {
+pub async fn outputs(commands: &Commands, folder: &Path, job: &Job) -> Result<Outputs, Problem> {
     let path = note_path(folder, &job.id);
     let note = blocking(move || Ok(private::read_json::<Note>(&path).ok().flatten())).await?;
-    let pattern = match note.filter(|note| note.workdir == job.workdir) {
-        Some(note) => note.output,
+    let note = match note.filter(|note| note.workdir == job.workdir) {
+        Some(note) => note,
         None => ask_queue(commands, folder, job).await?,
     };
     let default = if job.id.task().is_some() { "slurm-%A_%a.out" } else { "slurm-%j.out" };
-    Ok(output_name::expand(pattern.as_deref().unwrap_or(default).as_bytes(), job))
+    Ok(Outputs::named(note.output.as_deref().unwrap_or(default), note.error.as_deref(), job))
 }
 
 /// For a job that was submitted some other way. Once it has left the queue, the default name is all there is to go on.
-async fn ask_queue(commands: &Commands, folder: &Path, job: &Job) -> Result<Option<String>, Problem> {
-    let answer =
-        match commands.text("squeue", &["-h", "-t", "all", "-j", &job.raw_id.to_string(), "-O", "StdOut:0"]).await {
-            Err(problem) if problem.code == Code::NotFound => String::new(),
-            answer => answer?,
-        };
-    // squeue makes up a default that is wrong for arrays.
-    let is_default =
-        |path: &&str| path.rsplit('/').next().is_some_and(|name| name == format!("slurm-{}.out", job.raw_id));
-    let output =
-        answer.lines().next().and_then(super::text::present).filter(|path| !is_default(path)).map(str::to_owned);
-    let (folder, id, note) =
-        (folder.to_owned(), job.id.clone(), Note { version: 1, workdir: job.workdir.clone(), output });
+async fn ask_queue(commands: &Commands, folder: &Path, job: &Job) -> Result<Note, Problem> {
+    let pattern = async |field| {
+        let answer =
+            match commands.text("squeue", &["-h", "-t", "all", "-j", &job.raw_id.to_string(), "-O", field]).await {
+                Err(problem) if problem.code == Code::NotFound => String::new(),
+                answer => answer?,
+            };
+        // squeue makes up a default that is wrong for arrays.
+        let default = format!("/slurm-{}.out", job.raw_id);
+        let pattern = answer.lines().next().and_then(super::text::present);
+        Ok::<_, Problem>(pattern.filter(|path| !path.ends_with(&default)).map(str::to_owned))
+    };
+    let (output, error) = tokio::try_join!(pattern("StdOut:0"), pattern("StdErr:0"))?;
+    let (folder, id) = (folder.to_owned(), job.id.clone());
+    let note = Note { version: 1, workdir: job.workdir.clone(), output, error };
     blocking(move || {
         write_note(&folder, &id, &note);
-        Ok(note.output)
+        Ok(note)
     })
     .await
 }
