@@ -19,9 +19,9 @@ export async function newNotebook(tab: Page): Promise<void> {
   await expect(tab.getByText("Python 3 (ipykernel) | Idle")).toBeVisible({ timeout: 60_000 });
 }
 
-/** Gives the cell's output. After a reconnection, Jupyter calls a quiet kernel "Unknown". */
+/** Gives the cell's output. Jupyter waits up to 30 s before it reconnects, and then calls a quiet kernel "Unknown". */
 export async function runCell(tab: Page, code: string): Promise<Locator> {
-  await expect(tab.getByText(/\(ipykernel\) \| (Idle|Unknown)/)).toBeVisible();
+  await expect(tab.getByText(/\(ipykernel\) \| (Idle|Unknown)/)).toBeVisible({ timeout: 90_000 });
   const cells = tab.locator(".jp-Notebook:visible .jp-Cell");
   const cell = cells.nth((await cells.count()) - 1);
   await cell.locator(".cm-content").fill(code);

@@ -5,7 +5,7 @@ import { once } from "node:events";
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { type Reply, type Sending, send } from "./http";
-import { type Account, account, processes, ROOT, SYSTEM_PATH, until } from "./machine";
+import { type Account, account, type Process, processes, ROOT, SYSTEM_PATH, until } from "./machine";
 
 export const BINARY = process.env.PORTICO ?? join(ROOT, "target/debug/portico");
 const SHELL_FILES = [".profile", ".bashrc", ".tcshrc", ".zprofile", ".zshrc"];
@@ -106,9 +106,13 @@ export class Portal {
     return this.#front?.pid;
   }
 
+  /** All that this portal has started, on any host of the lab. */
+  processes(): Process[] {
+    return processes().filter(({ environment }) => environment.includes(`HOME=${this.home}`));
+  }
+
   get workerPid(): number | undefined {
-    const own = processes().filter(({ environment }) => environment.includes(`HOME=${this.home}`));
-    return own.find(({ command }) => command[0] === "portico" && command[1] === "worker")?.pid;
+    return this.processes().find(({ command }) => command[0] === "portico" && command[1] === "worker")?.pid;
   }
 
   async killWorker(): Promise<void> {
@@ -164,7 +168,9 @@ export class Portal {
     await this.stopFront();
     const files = this.workerFiles();
     await this.killWorker();
-    for (const path of [...files, this.#folder]) fs.rmSync(path, { recursive: true, force: true, maxRetries: 10 });
+    // A shell writes its history as it goes.
+    await until("this portal's processes to end", () => this.processes().length === 0);
+    for (const path of [...files, this.#folder]) fs.rmSync(path, { recursive: true, force: true });
   }
 
   /** The worker's log, socket and lock. */

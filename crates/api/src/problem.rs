@@ -43,9 +43,9 @@ impl Code {
             Self::JobRefused => StatusCode::UNPROCESSABLE_ENTITY,
             Self::LimitReached => StatusCode::TOO_MANY_REQUESTS,
             Self::NoSpace => StatusCode::INSUFFICIENT_STORAGE,
-            Self::SchedulerUnavailable => StatusCode::SERVICE_UNAVAILABLE,
+            // After a 502, JupyterLab gives its kernel up for dead. After a 503 it tries again.
+            Self::SchedulerUnavailable | Self::Unreachable => StatusCode::SERVICE_UNAVAILABLE,
             Self::OutcomeUnknown => StatusCode::GATEWAY_TIMEOUT,
-            Self::Unreachable => StatusCode::BAD_GATEWAY,
             Self::Internal => StatusCode::INTERNAL_SERVER_ERROR,
         }
     }

@@ -2,7 +2,6 @@ import { randomBytes } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { send } from "../../support/http";
 import { clickTile, newNotebook, runCell, typeInTerminal } from "../../support/jupyter";
-import { processes } from "../../support/machine";
 import type { Session } from "../../support/portal";
 import { confirm, expect, test, WHILE_DOWN } from "../../support/test";
 
@@ -24,10 +23,7 @@ test("one click opens a notebook, and its card shows the log and stops it", asyn
   const [session] = (await portal.api<{ sessions: Session[] }>("GET", "/sessions")).sessions;
   await portal.jobWhen(session.job_id, "cancelled");
   const ofSession = () =>
-    processes().filter(
-      ({ environment }) =>
-        environment.includes(`HOME=${portal.home}`) && environment.some((entry) => entry.startsWith("PORTICO_SOCKET=")),
-    );
+    portal.processes().filter(({ environment }) => environment.join().includes("PORTICO_SOCKET="));
   await expect.poll(ofSession).toEqual([]);
 });
 
@@ -49,7 +45,7 @@ test("Jupyter's terminals, uploads and downloads go through the tunnel", async (
 });
 
 test("a notebook keeps its kernel when the front and the worker restart", async ({ home, portal, expectedErrors }) => {
-  expectedErrors.push(...WHILE_DOWN, /status of 502/, /worker is not answering/);
+  expectedErrors.push(...WHILE_DOWN, /status of 503/, /worker is not answering/);
   const tab = await clickTile(home, "Launch JupyterLab");
   await newNotebook(tab);
   await expect(await runCell(tab, "kept = 'still here'; print('set')")).toHaveText("set");

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { dirname } from "node:path";
 import { clickTile, newNotebook, runCell } from "../../support/jupyter";
-import { processes, SYSTEM_PATH } from "../../support/machine";
+import { SYSTEM_PATH } from "../../support/machine";
 import type { Portal } from "../../support/portal";
 import { expect, test } from "../../support/test";
 
@@ -49,10 +49,7 @@ test("with no Jupyter anywhere, the tile installs it and goes on", async ({ unst
 
 test("a job outlives the worker, and its time limit ends all that it started", async ({ portal }) => {
   const id = await portal.submit("#SBATCH --time=1\nsetsid sleep 612 &\nsleep 611");
-  const sleepers = () =>
-    processes().filter(
-      ({ command, environment }) => command[0] === "sleep" && environment.includes(`HOME=${portal.home}`),
-    );
+  const sleepers = () => portal.processes().filter(({ command }) => command[0] === "sleep");
   await expect.poll(sleepers).toHaveLength(2);
   await portal.stopFront();
   await portal.killWorker();
