@@ -4,19 +4,20 @@ use std::sync::Arc;
 
 use axum::{
     Extension, Router,
+    body::HttpBody,
     extract::{Request, State},
     response::Response,
     routing::any,
 };
 use http::{
-    HeaderMap, HeaderValue,
+    HeaderMap, HeaderValue, Method,
     header::{CONTENT_DISPOSITION, CONTENT_TYPE},
 };
 use portico_api::{
     Access, Problem, Route, Server,
     events::WatchEvents,
     jobs::IDEMPOTENCY_HEADER,
-    serve::{Routes, no_such_route},
+    serve::{MAX_BODY_BYTES, Routes, no_such_route, too_large},
     sessions::URL_TEMPLATE_HEADER,
 };
 
@@ -71,6 +72,10 @@ async fn forward(
     Extension(origin): Extension<Origin>,
     mut request: Request,
 ) -> Result<Response, Problem> {
+    // The worker would hang up half way, and its reason would be lost.
+    if route.method == Method::POST && request.body().size_hint().lower() > MAX_BODY_BYTES as u64 {
+        return Err(too_large());
+    }
     keep_only(request.headers_mut(), TO_WORKER);
     let template = origin.app_url("{id}", "/").try_into().map_err(Problem::internal)?;
     request.headers_mut().insert(URL_TEMPLATE_HEADER, template);

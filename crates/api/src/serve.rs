@@ -14,7 +14,7 @@ use serde::Serialize;
 use crate::{BASE, Code, Endpoint, Problem, Raw, Route, encode};
 
 /// Room for the largest script, however its JSON escapes it.
-const MAX_BODY_BYTES: usize = 3 * portico_batch::script::MAX_BYTES;
+pub const MAX_BODY_BYTES: usize = 3 * portico_batch::script::MAX_BYTES;
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
@@ -29,6 +29,10 @@ impl IntoResponse for Problem {
         let document = Document { status: status.as_u16(), title: status.canonical_reason(), problem: self };
         (status, [(CONTENT_TYPE, "application/problem+json")], Json(document)).into_response()
     }
+}
+
+pub fn too_large() -> Problem {
+    Problem::new(Code::TooLarge, "The request was cut off, or is larger than 12 MB.")
 }
 
 fn invalid(error: impl std::fmt::Display) -> Problem {
@@ -59,8 +63,7 @@ impl<E: Endpoint, S: Send + Sync> FromRequest<S> for Call<E> {
         if E::ROUTE.method != Method::POST {
             return InUrl::from_request_parts(&mut parts, state).await.map(|InUrl(request)| Self(request));
         }
-        let too_large = |_| Problem::new(Code::TooLarge, "The request was cut off, or is larger than 12 MB.");
-        let body = to_bytes(body, MAX_BODY_BYTES).await.map_err(too_large)?;
+        let body = to_bytes(body, MAX_BODY_BYTES).await.map_err(|_| too_large())?;
         serde_json::from_slice(if body.is_empty() { b"{}" } else { &body }).map(Self).map_err(invalid)
     }
 }

@@ -65,7 +65,11 @@ test("a large upload that cannot be saved says why", async ({ home, portal, expe
   await home.goto(`${portal.url}/files?path=~/gone`);
   await expect(home.getByText("0 items")).toBeVisible();
   fs.rmSync(`${portal.home}/gone`, { recursive: true });
-  await upload(home, "big.bin", Buffer.alloc(40_000_000));
+  // It takes no room, and far longer to send than the portal goes on listening.
+  const big = portal.write("big.bin", "");
+  fs.truncateSync(big, 200_000_000_000);
+  await expect(home.getByLabel("Upload", { exact: true })).toBeEnabled();
+  await home.getByLabel("Upload", { exact: true }).setInputFiles(big);
   await expect(home.getByText(/big.bin was not uploaded. Could not write in .*gone: it does not exist./)).toBeVisible();
 });
 

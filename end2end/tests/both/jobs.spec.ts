@@ -72,6 +72,7 @@ test("a job that could not run is refused, with the cause", async ({ portal }) =
   const refused = await portal.send("/jobs", { method: "POST", body: { script: "echo hi", workdir: "~/missing" } });
   expect(refused.status).toBe(422);
   expect(refused.json()).toMatchObject({ code: "job_refused", problems: [{ field: "script" }, { field: "workdir" }] });
+  expect((await portal.send("/jobs", { method: "POST", headers: { "content-length": "20000000" } })).status).toBe(413);
   expect((await portal.send("/jobs/4000000")).status).toBe(404);
   expect((await portal.send("/jobs/--all", { method: "DELETE" })).status).toBe(400);
 });

@@ -5,10 +5,11 @@ use std::{
     io::{self, Write},
     os::unix::fs::{MetadataExt, PermissionsExt, fchown},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use axum::{
-    body::Body,
+    body::{Body, BodyDataStream},
     extract::State,
     response::{IntoResponse, Response},
 };
@@ -28,6 +29,7 @@ use super::{require_ordinary, tag_of};
 use crate::Shared;
 
 const BATCH_BYTES: usize = 1 << 20;
+const LINGER: Duration = Duration::from_secs(2);
 const ACL: &str = "system.posix_acl_access";
 const MAX_ACL_BYTES: usize = 64 << 10;
 
@@ -38,8 +40,20 @@ pub async fn write_file(
     body: Body,
 ) -> Result<Response, Problem> {
     let (path, condition) = (worker.resolve(&request.path), headers.typed_get::<IfMatch>());
+    let mut chunks = body.into_data_stream();
+    let saved = receive(path, condition, &mut chunks).await;
+    // Hanging up on a sender that is still writing would lose it the reason.
+    tokio::spawn(tokio::time::timeout(LINGER, async move { while let Some(Ok(_)) = chunks.next().await {} }));
+    saved.map(|(status, tag)| (status, [(ETAG, tag)]).into_response())
+}
+
+async fn receive(
+    path: PathBuf,
+    condition: Option<IfMatch>,
+    chunks: &mut BodyDataStream,
+) -> Result<(StatusCode, String), Problem> {
     let mut upload = blocking(move || Upload::begin(path, condition)).await?;
-    let (mut chunks, mut batch, mut batched) = (body.into_data_stream(), Vec::new(), 0);
+    let (mut batch, mut batched) = (Vec::new(), 0);
     while let Some(chunk) = chunks.next().await {
         let chunk =
             chunk.map_err(|_| Problem::new(Code::InvalidRequest, "The upload was cut off, and nothing was saved."))?;
@@ -50,8 +64,7 @@ pub async fn write_file(
             (upload, batched) = (blocking(move || upload.write(&full)).await?, 0);
         }
     }
-    let (status, tag) = blocking(move || upload.write(&batch)?.finish()).await?;
-    Ok((status, [(ETAG, tag)]).into_response())
+    blocking(move || upload.write(&batch)?.finish()).await
 }
 
 struct Upload {
