@@ -54,8 +54,7 @@ pub fn ClusterPage() -> impl IntoView {
 
 fn summary(cluster: &Cluster) -> AnyView {
     let figure = |label, Supply { free, total }, amount: fn(u64) -> String| {
-        (total > 0)
-            .then(|| ui::figure(label, amount(free), format!("of {}", amount(total)), Some(ui::bar(free, total))))
+        (total > 0).then(|| ui::figure(label, amount(free), format!("of {}", amount(total)), ui::bar(free, total)))
     };
     let models = gpu_meters(cluster);
     view! {

@@ -75,7 +75,7 @@ impl Front {
     }
 }
 
-/// With no tab open, nobody asks the scheduler anything.
+/// With no tab open, the feeds ask the scheduler nothing.
 pub async fn poll_while_watched(front: Arc<Front>) {
     let (feeds, mut last_jobs) = (&front.feeds, None::<Arc<Arc<Vec<Job>>>>);
     let mut ticks = tokio::time::interval(POLL_SOONEST / 2);

@@ -6,7 +6,7 @@ use icondata_lu::{
 };
 use leptos::prelude::*;
 use leptos_router::hooks::use_location;
-use portico_api::account::{Me, SchedulerKind};
+use portico_api::account::Me;
 
 use super::{Brand, Overview};
 use crate::{links, ui::icon};
@@ -53,10 +53,7 @@ fn count(active: impl Fn() -> usize + Send + 'static) -> AnyView {
 }
 
 fn account(me: &Me) -> AnyView {
-    let scheduler = match me.scheduler {
-        SchedulerKind::Slurm => "Jobs go to Slurm",
-        SchedulerKind::Local => "Jobs run on this machine",
-    };
+    let scheduler = me.scheduler.where_jobs_go();
     let name = format!("{} on {}", me.user, me.host);
     view! {
         <p class="account">

@@ -9,7 +9,7 @@ use portico_api::{
 };
 use portico_batch::{duration::brief, size::Mebibytes, words};
 
-use super::{badge, cancel_button, tone};
+use super::{badge, cancel_button, gpus, run_time, tone};
 use crate::{
     data::{Live, for_id},
     frame::Overview,
@@ -66,7 +66,7 @@ fn details(job: &Job) -> AnyView {
     let moment = |time: Option<_>| time.map(|time| clock.moment(time).into_any());
     let text = |text: Option<String>| text.map(IntoAny::into_any);
     let running = job.clone();
-    let run_time = move || running.run_time((!running.state.is_final()).then(|| clock.now())).map(brief);
+    let run_time = move || run_time(&running, clock);
     let exit = job.exit.map(|exit| match exit {
         Exit::Code(code) => format!("Code {code}"),
         Exit::Signal(signal) => format!("Signal {signal}"),
@@ -78,7 +78,7 @@ fn details(job: &Job) -> AnyView {
         ("Run time", job.started.map(|_| run_time.into_any())),
         ("Time limit", text(job.time_limit.map(brief))),
         ("Node", text(job.nodes.clone())),
-        ("GPUs", text((job.gpus > 0).then(|| words::gpus(job.gpus, &job.gpu_model)))),
+        ("GPUs", text(gpus(job))),
         ("CPUs", text(job.cpus.map(words::number))),
         ("Memory", text(job.memory.map(|bytes| Mebibytes(bytes >> 20).to_string()))),
         ("Partition", text(job.partition.clone())),

@@ -6,9 +6,9 @@ use portico_api::{
     events::Topic,
     jobs::{Job, JobList, ListJobs},
 };
-use portico_batch::{duration::brief, words};
+use portico_batch::duration::brief;
 
-use super::{badge, cancel_button};
+use super::{badge, cancel_button, gpus, run_time};
 use crate::{
     data::{self, Live, rows},
     links,
@@ -57,8 +57,8 @@ pub fn table(list: Memo<JobList>, offers_cancel: bool) -> AnyView {
 }
 
 fn row(job: &Job, offers_cancel: bool) -> AnyView {
-    let gpus = (job.gpus > 0).then(|| words::gpus(job.gpus, &job.gpu_model));
-    let whereabouts = || job.nodes.iter().map(|nodes| format!("on {nodes}")).chain(gpus).collect::<Vec<_>>().join(", ");
+    let whereabouts =
+        || job.nodes.iter().map(|nodes| format!("on {nodes}")).chain(gpus(job)).collect::<Vec<_>>().join(", ");
     view! {
         <tr>
             <th scope="row">
@@ -77,7 +77,7 @@ fn time_used(job: Job) -> impl IntoView {
     let clock = Clock::get();
     move || {
         let is_running = !job.state.is_final();
-        let used = brief(job.run_time(is_running.then(|| clock.now()))?);
+        let used = run_time(&job, clock)?;
         Some(job.time_limit.filter(|_| is_running).map_or(used.clone(), |limit| format!("{used} of {}", brief(limit))))
     }
 }

@@ -8,6 +8,7 @@ mod new;
 
 use leptos::prelude::*;
 use portico_api::jobs::{CancelJob, Job};
+use portico_batch::{duration::brief, words};
 
 pub use self::{
     detail::JobPage,
@@ -16,7 +17,7 @@ pub use self::{
 };
 use crate::{
     frame::{Dialog, Question},
-    ui::{self, Tone},
+    ui::{self, Clock, Tone},
 };
 
 fn tone(job: &Job) -> Tone {
@@ -30,6 +31,15 @@ fn tone(job: &Job) -> Tone {
 
 fn badge(job: &Job) -> AnyView {
     ui::badge(tone(job), job.state.label())
+}
+
+fn gpus(job: &Job) -> Option<String> {
+    (job.gpus > 0).then(|| words::gpus(job.gpus, &job.gpu_model))
+}
+
+/// Only a job that is not over follows the clock.
+fn run_time(job: &Job, clock: Clock) -> Option<String> {
+    job.run_time((!job.state.is_final()).then(|| clock.now())).map(brief)
 }
 
 fn cancel_button(job: &Job, class: &'static str) -> Option<AnyView> {

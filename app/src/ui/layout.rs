@@ -49,7 +49,7 @@ pub fn Card(
 }
 
 /// A card with one large number.
-pub fn figure(label: &'static str, value: String, of: String, bar: Option<AnyView>) -> AnyView {
+pub fn figure(label: &'static str, value: String, of: String, bar: AnyView) -> AnyView {
     view! {
         <section class="card figure" aria-label=label>
             <h2 class="detail">{label}</h2>

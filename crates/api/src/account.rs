@@ -28,6 +28,15 @@ pub enum SchedulerKind {
     Local,
 }
 
+impl SchedulerKind {
+    pub fn where_jobs_go(self) -> &'static str {
+        match self {
+            Self::Slurm => "Jobs go to Slurm",
+            Self::Local => "Jobs run on this machine",
+        }
+    }
+}
+
 /// Asks a worker of another build to leave, which it does unless it holds something that would be lost.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RetireWorker {

@@ -69,6 +69,14 @@ impl Account {
         captured.clone().unwrap_or_else(|| Arc::new(Environment::before_login(self)))
     }
 
+    /// On the login shell's path, or else on the one that Portico was started with, as from an activated environment.
+    pub async fn find_program(&self, name: &str) -> Option<PathBuf> {
+        match self.login_environment().await.find(name).await {
+            None => Environment::inherited().find(name).await,
+            found => found,
+        }
+    }
+
     /// May ask a directory service, so it blocks.
     pub fn group_names() -> Vec<String> {
         let ids = getgroups().unwrap_or_default().into_iter().chain([getegid()]);

@@ -129,8 +129,7 @@ async fn submit(worker: &Worker, request: SubmitJob) -> Result<Submitted, Proble
 
 /// The user's own list saves a query, unless the id is that of a whole array.
 fn in_list(jobs: &[Job], id: &JobId) -> Option<Job> {
-    let is_array = id.task().is_none() && jobs.iter().any(|job| job.id.base() == id.base() && job.id.task().is_some());
-    jobs.iter().find(|job| job.id == *id && !is_array).cloned()
+    jobs.iter().find(|job| job.id == *id && !id.is_array_among(jobs)).cloned()
 }
 
 pub async fn look_up(worker: &Worker, id: &JobId, freshness: Freshness) -> Result<Option<Job>, Problem> {

@@ -2,18 +2,14 @@
 
 use std::{env, path::Path, process::Stdio};
 
-use portico_api::account::{Me, SchedulerKind};
+use portico_api::account::Me;
 use portico_host::{Account, private};
 
 use super::state::Address;
 use crate::auth;
 
 pub fn introduce(me: &Me, taken_port: Option<u16>) {
-    let jobs = match me.scheduler {
-        SchedulerKind::Slurm => "Jobs go to Slurm.",
-        SchedulerKind::Local => "Jobs run on this machine.",
-    };
-    println!("Portico is running for {} on {}. {jobs}", me.user, me.host);
+    println!("Portico is running for {} on {}. {}.", me.user, me.host, me.scheduler.where_jobs_go());
     println!("Ctrl-C stops it. Your jobs, apps and terminals go on.");
     if let Some(port) = taken_port {
         println!("Port {port} is taken, so it uses another.");

@@ -23,6 +23,13 @@ impl Array {
     }
 }
 
+impl JobId {
+    /// Whether this is the id of a whole array that has tasks among `jobs`.
+    pub fn is_array_among(&self, jobs: &[Job]) -> bool {
+        *self == self.base().into() && jobs.iter().any(|job| job.id.base() == self.base() && job.id.task().is_some())
+    }
+}
+
 impl Job {
     /// The array is running while any task is, and has failed if any has.
     pub fn of_array(tasks: &[Self]) -> Option<Self> {

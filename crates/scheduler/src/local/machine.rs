@@ -4,7 +4,7 @@ use std::{fs, io, time::Duration};
 
 use portico_api::Problem;
 use portico_batch::{Field, Finding, GpuRequest, Gpus, Node, NodeState, Supply, words};
-use portico_host::{Account, Environment, command, host_name};
+use portico_host::{Account, command, host_name};
 
 const NVIDIA_SMI_TIMEOUT: Duration = Duration::from_secs(10);
 /// A desktop keeps a little of its GPU's memory in use all the time.
@@ -27,11 +27,8 @@ impl Gpu {
 
 /// None, where nvidia-smi is missing or finds no driver.
 pub async fn gpus(account: &Account, taken: &[u32]) -> Vec<Gpu> {
-    let login = account.login_environment().await;
-    let Some(program) = login.find("nvidia-smi").await.or(Environment::inherited().find("nvidia-smi").await) else {
-        return Vec::new();
-    };
-    let mut query = login.command(program);
+    let Some(program) = account.find_program("nvidia-smi").await else { return Vec::new() };
+    let mut query = account.login_environment().await.command(program);
     query.args(["--query-gpu=index,memory.used,memory.total,name", "--format=csv,noheader,nounits"]);
     match command::run(query, b"", NVIDIA_SMI_TIMEOUT).await {
         Ok(output) => parse(&String::from_utf8_lossy(&output.stdout), taken),

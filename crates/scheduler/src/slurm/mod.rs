@@ -152,16 +152,13 @@ impl Scheduler for Slurm {
             Err(problem) if problem.code == Code::NotFound => Vec::new(),
             found => found?,
         };
-        let is_whole = *id == id.base().into();
-        let is_array =
-            |jobs: &[Job]| is_whole && jobs.iter().any(|job| job.id.base() == id.base() && job.id.task().is_some());
         if jobs.is_empty() && self.has_accounting().await? {
             jobs = history::job(&self.commands, &wanted).await?;
-        } else if is_array(&jobs) && self.has_accounting().await? {
+        } else if id.is_array_among(&jobs) && self.has_accounting().await? {
             // Its earlier tasks may have left the queue.
             add_ended(&mut jobs, &history::job(&self.commands, &wanted).await.unwrap_or_default());
         }
-        if is_array(&jobs) {
+        if id.is_array_among(&jobs) {
             return Ok(Job::of_array(&jobs));
         }
         Ok(jobs.into_iter().min_by_key(|job| (job.id != *id, job.state.is_final(), job.raw_id)))
@@ -176,7 +173,8 @@ impl Scheduler for Slurm {
             let message = format!("This portal follows jobs on {own} only. Remove --clusters={wanted}.");
             return Err(Problem::refused(vec![Finding::new(Field::Script, message)]));
         }
-        submit::submit(&self.commands, &*self.account.login_environment().await, self.folder().await?, submission).await
+        let login = self.account.login_environment().await;
+        submit::submit(&self.commands, &login, self.folder().await?, submission, options).await
     }
 
     async fn cancel(&self, id: &JobId) -> Result<(), Problem> {

@@ -57,8 +57,8 @@ pub async fn submit(
     login: &Environment,
     folder: &Path,
     job: Submission,
+    options: Options,
 ) -> Result<Submitted, Problem> {
-    let options = script::options(&job.script).unwrap_or_default();
     if options.get("test-only").is_some() {
         return Err(Problem::refused(vec![Finding::new(
             Field::Script,

@@ -43,16 +43,11 @@ pub fn installed_provider(account: &Account, app: &App) -> Provider {
     Provider { modules: Vec::new(), folder: Some(private_environment(account, app).join("bin")) }
 }
 
-/// On the login shell's path, or else on the one that Portico was started with, as from an activated environment.
-async fn on_path(account: &Account, program: &str) -> Option<PathBuf> {
-    account.login_environment().await.find(program).await.or(Environment::inherited().find(program).await)
-}
-
 pub async fn survey(account: Arc<Account>, apps: Arc<[App]>) -> Result<Software, Problem> {
     let modules = Modules::read(&*account.login_environment().await).await?;
     let mut folders = Vec::new();
     for app in apps.iter() {
-        folders.push(on_path(&account, &app.program).await.and_then(|path| path.parent().map(Path::to_owned)));
+        folders.push(account.find_program(&app.program).await.and_then(|path| path.parent().map(Path::to_owned)));
     }
     blocking(move || {
         let providers = apps.iter().zip(folders).filter_map(|(app, folder)| {
