@@ -8,6 +8,9 @@ const project = (backEnd: Options["backEnd"]) => ({
   use: { backEnd },
 });
 
+// The browser does not know the lab's authority. Node's own requests do check the certificates.
+const site = { name: "site", testMatch: "site/*.spec.ts", use: { ignoreHTTPSErrors: true } };
+
 export default defineConfig<Options>({
   testDir: "tests",
   // The tests share one lab, and some of them fill it.
@@ -17,5 +20,5 @@ export default defineConfig<Options>({
   expect: { timeout: 30_000 },
   reporter: "list",
   use: { launchOptions, actionTimeout: 30_000, screenshot: "only-on-failure", viewport: { width: 1366, height: 740 } },
-  projects: [project("local"), ...(process.env.LAB === "1" ? [project("slurm")] : [])],
+  projects: [project("local"), ...(process.env.LAB === "1" ? [project("slurm"), site] : [])],
 });

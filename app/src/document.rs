@@ -3,7 +3,7 @@
 use leptos::{nonce::use_nonce, prelude::*};
 use leptos_meta::MetaTags;
 
-use crate::{App, frame::Brand};
+use crate::{App, Brand};
 
 const NOTICE_STYLE: &str = concat!(include_str!("../../style/tokens.css"), include_str!("../../style/standalone.css"));
 
@@ -30,11 +30,17 @@ pub fn document(assets: &'static str) -> impl IntoView {
 }
 
 pub struct Link {
-    pub label: &'static str,
-    pub url: String,
+    label: String,
+    url: String,
 }
 
-pub fn notice(title: &str, text: &str, link: Option<Link>) -> String {
+impl Link {
+    pub fn new(label: impl Into<String>, url: impl Into<String>) -> Self {
+        Self { label: label.into(), url: url.into() }
+    }
+}
+
+pub fn notice(brand: Brand, title: &str, text: &str, links: Vec<Link>) -> String {
     let page = view! {
         <!DOCTYPE html>
         <html lang="en">
@@ -47,10 +53,10 @@ pub fn notice(title: &str, text: &str, link: Option<Link>) -> String {
             </head>
             <body>
                 <main>
-                    <p class="brand"><Brand /></p>
+                    <p class="brand">{brand.view()}</p>
                     <h1>{title.to_owned()}</h1>
                     <p>{text.to_owned()}</p>
-                    {link.map(|link| view! { <a href=link.url>{link.label}</a> })}
+                    {links.into_iter().map(|link| view! { <a href=link.url>{link.label}</a> }).collect_view()}
                 </main>
             </body>
         </html>

@@ -2,6 +2,7 @@
 //!
 //! The first render must be the same on both sides, so the clock, the time zone and storage come in only through effects.
 
+mod admin;
 mod cluster;
 mod data;
 #[cfg(feature = "ssr")]
@@ -12,12 +13,14 @@ mod home;
 mod jobs;
 pub mod links;
 mod sessions;
+mod settings;
 mod terminals;
 mod ui;
 
 pub use data::{GetUrl, InProcess};
 #[cfg(feature = "ssr")]
 pub use document::{Link, document, notice};
+pub use frame::{Brand, Visit};
 use leptos::prelude::*;
 use leptos_router::{
     components::{FlatRoutes, Route, Router},
@@ -42,6 +45,10 @@ pub fn App() -> impl IntoView {
                     <Route path=path!("/apps/:id/log") view=sessions::LogPage />
                     <Route path=path!("/terminal") view=terminals::TerminalPage />
                     <Route path=path!("/cluster") view=cluster::ClusterPage />
+                    <Route path=path!("/settings") view=settings::SettingsPage />
+                    <Route path=path!("/settings/api") view=settings::ReferencePage />
+                    <Route path=path!("/admin") view=admin::UsersPage />
+                    <Route path=path!("/admin/audit") view=admin::AuditPage />
                 </FlatRoutes>
             </frame::Frame>
         </Router>

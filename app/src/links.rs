@@ -1,7 +1,9 @@
 //! The address of every view.
 
 use portico_api::{
-    UserPath, encode,
+    UserPath,
+    admin::{ListAudit, ListUsers},
+    encode,
     files::{ListFiles, Sort},
     jobs::JobId,
     sessions::SessionId,
@@ -14,6 +16,12 @@ pub const NEW_JOB: &str = "/jobs/new";
 pub const APPS: &str = "/apps";
 pub const TERMINAL: &str = "/terminal";
 pub const CLUSTER: &str = "/cluster";
+pub const SETTINGS: &str = "/settings";
+pub const REFERENCE: &str = "/settings/api";
+pub const ADMIN: &str = "/admin";
+pub const AUDIT: &str = "/admin/audit";
+pub const LOGO: &str = "/logo";
+pub const SIGN_IN: &str = "/auth/sign-in";
 /// Forms post to these.
 pub const LAUNCH: &str = "/launch";
 pub const SIGN_OUT: &str = "/auth/sign-out";
@@ -52,4 +60,17 @@ pub fn session_log(id: &SessionId) -> String {
 
 pub fn from_offset(list: &str, offset: usize) -> String {
     format!("{list}?offset={offset}")
+}
+
+/// It leads on to `path` afterwards.
+pub fn sign_in(path: &str) -> String {
+    format!("{SIGN_IN}?to={}", encode(path))
+}
+
+pub fn users(view: &ListUsers) -> String {
+    format!("{ADMIN}?user={}&offset={}", encode(&view.user), view.offset)
+}
+
+pub fn audit(view: &ListAudit) -> String {
+    format!("{AUDIT}?user={}&action={}&offset={}", encode(&view.user), encode(&view.action), view.offset)
 }

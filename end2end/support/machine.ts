@@ -22,6 +22,16 @@ export function account(name = userInfo().username): Account {
   return { name, uid: Number(uid), gid: Number(gid), home };
 }
 
+/** Runs a program as whoever runs the tests, and throws if it fails. */
+export function run(program: string, ...args: string[]): string {
+  const env = { ...process.env, PATH: `${process.env.PATH}:${SYSTEM_PATH}` };
+  return execFileSync(program, args, { encoding: "utf8", stdio: "pipe", env });
+}
+
+export function lab(...args: string[]): string {
+  return run(join(ROOT, "end2end/lab/lab"), ...args);
+}
+
 export function findProgram(...names: string[]): string | undefined {
   const folders = (process.env.PATH ?? "").split(delimiter);
   return names.flatMap((name) => folders.map((folder) => join(folder, name))).find(existsSync);

@@ -4,30 +4,14 @@ import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
+import { Api, type Job } from "./api";
 import { type Reply, type Sending, send } from "./http";
 import { type Account, account, type Process, processes, ROOT, SYSTEM_PATH, until } from "./machine";
 
 export const BINARY = process.env.PORTICO ?? join(ROOT, "target/debug/portico");
 const SHELL_FILES = [".profile", ".bashrc", ".tcshrc", ".zprofile", ".zshrc"];
 
-export interface Session {
-  id: string;
-  state: "queued" | "starting" | "ready" | "ended" | "failed";
-  job_id: string;
-  node: string;
-  url: string;
-  reason: string;
-}
-
-export interface Job {
-  id: string;
-  name: string;
-  state: string;
-  reason: string | null;
-  workdir: string;
-}
-
-export class Portal {
+export class Portal extends Api {
   readonly account: Account;
   // Not in /tmp, which a real cluster's nodes would not share.
   readonly #folder = fs.mkdtempSync("/var/tmp/portico-test-");
@@ -44,6 +28,7 @@ export class Portal {
   #front?: ChildProcess;
 
   constructor(user?: string) {
+    super();
     this.account = account(user);
     fs.chmodSync(this.#folder, 0o755);
     fs.copyFileSync(BINARY, this.program, fs.constants.COPYFILE_FICLONE);
@@ -121,36 +106,10 @@ export class Portal {
     await until("the worker to go", () => !pid || this.workerPid !== pid);
   }
 
-  /** With the API token, to a path of the API or to a whole URL. */
+  /** With the API token. */
   send(target: string, sending: Sending = {}): Promise<Reply> {
     const headers = { authorization: `Bearer ${this.token}`, ...sending.headers };
     return send(target.startsWith("/") ? `${this.url}/api/v1${target}` : target, { ...sending, headers });
-  }
-
-  async api<T>(method: string, path: string, body?: object): Promise<T> {
-    const reply = await this.send(path, { method, body });
-    if (reply.status >= 300) throw new Error(`${method} ${path}: ${reply.body}`);
-    return reply.json<T>();
-  }
-
-  async submit(lines: string, force = false): Promise<string> {
-    return (await this.api<Job>("POST", "/jobs", { script: `#!/bin/bash -l\n${lines}\n`, workdir: "~", force })).id;
-  }
-
-  jobWhen(id: string, ...states: string[]): Promise<Job> {
-    return until(`job ${id} to be ${states}`, async () => {
-      const job = await this.api<Job>("GET", `/jobs/${id}`);
-      return states.includes(job.state) && job;
-    });
-  }
-
-  /** Waits until the session is ready or over. */
-  async launch(preset: "cpu" | "gpu", values: object = {}): Promise<Session> {
-    const { id } = await this.api<Session>("POST", "/sessions", { app: "jupyter", preset, values });
-    return until("the launch", async () => {
-      const session = await this.api<Session>("GET", `/sessions/${id}`);
-      return !["queued", "starting"].includes(session.state) && session;
-    });
   }
 
   async cancelOwnJobs(): Promise<void> {

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::{
-    Router,
+    Extension, Router,
     body::Body,
     extract::{Request, State},
     response::{Html, IntoResponse, Response},
@@ -16,13 +16,14 @@ use http::{
 };
 use leptos::{nonce::Nonce, prelude::provide_context};
 use portico_api::{Code, Problem};
-use portico_app::{GetUrl, InProcess, Link};
+use portico_app::{Brand, GetUrl, InProcess, Link, Visit, links};
 use tower::ServiceExt;
 
 use crate::{
     assets,
-    auth::identity,
+    auth::Caller,
     front::{Front, Shared},
+    origin::Origin,
     worker,
 };
 
@@ -31,21 +32,30 @@ const PATIENCE: Duration = Duration::from_millis(1000);
 /// Inline styles are for the widths of bars, and for xterm.js.
 const POLICY: &str = "default-src 'self'; style-src 'self' 'unsafe-inline'; object-src 'none'; base-uri 'none'; \
     form-action 'self'; frame-ancestors 'none'";
-const NOTICE_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'";
+const NOTICE_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'; img-src data:";
 
 pub fn routes(api: Router) -> Router<Arc<Front>> {
     let page = |status| {
         let api = api.clone();
-        get(move |front, request| render(api, front, request).map(move |page| (status, page)))
+        get(move |front, caller, origin, request| {
+            render(api, front, caller, origin, request).map(move |page| (status, page))
+        })
     };
     let known = leptos_axum::generate_route_list(portico_app::App);
     let router = known.iter().fold(Router::new(), |router, route| router.route(route.path(), page(StatusCode::OK)));
     router.fallback(page(StatusCode::NOT_FOUND))
 }
 
-async fn render(api: Router, State(front): Shared, request: Request) -> Result<Response, Problem> {
+async fn render(
+    api: Router,
+    State(front): Shared,
+    caller: Caller,
+    Extension(origin): Extension<Origin>,
+    request: Request,
+) -> Result<Response, Problem> {
     let nonce = Nonce::new();
-    let api = InProcess { get: in_process(api, identity(request.extensions())), edition: front.news.edition() };
+    let visit = Visit { brand: front.brand(), user: front.site.as_ref().map(|_| caller.grant.owner.user.clone()) };
+    let api = InProcess { visit, edition: caller.person.news.edition(), get: in_process(api, caller, origin) };
     // With a nonce and no 'self', a script among the user's files is not one of ours.
     let policy = format!("{POLICY}; script-src 'nonce-{nonce}' 'strict-dynamic' 'wasm-unsafe-eval'");
     let provide = move || {
@@ -55,11 +65,17 @@ async fn render(api: Router, State(front): Shared, request: Request) -> Result<R
     let render = leptos_axum::render_app_to_stream_with_context(provide, || portico_app::document(assets::BASE));
     let mut page = render(request).await;
     page.headers_mut().insert(CONTENT_SECURITY_POLICY, policy.try_into().map_err(Problem::internal)?);
+    // A browser ignores it, and complains, over plain HTTP.
+    if front.addresses.is_secure() {
+        page.headers_mut().insert("cross-origin-opener-policy", HeaderValue::from_static("same-origin"));
+    }
     Ok(page)
 }
 
-/// `of_caller` holds what the gate found out about the page's own request.
-fn in_process(api: Router, of_caller: Extensions) -> GetUrl {
+fn in_process(api: Router, caller: Caller, origin: Origin) -> GetUrl {
+    let mut of_caller = Extensions::new();
+    of_caller.insert(caller);
+    of_caller.insert(origin);
     Arc::new(move |url| {
         let (api, of_caller) = (api.clone(), of_caller.clone());
         let call = async move {
@@ -73,17 +89,33 @@ fn in_process(api: Router, of_caller: Extensions) -> GetUrl {
     })
 }
 
-/// A page that needs no assets, for someone who is not signed in or is at an app's origin.
-pub fn notice(status: StatusCode, title: &str, text: &str, link: Option<Link>) -> Response {
-    (status, [(CONTENT_SECURITY_POLICY, NOTICE_POLICY)], Html(portico_app::notice(title, text, link))).into_response()
-}
+impl Front {
+    pub fn brand(&self) -> Brand {
+        self.site.as_ref().map(|site| site.appearance().brand()).unwrap_or_default()
+    }
 
-pub fn failure(problem: &Problem, link: Option<Link>) -> Response {
-    let title = match problem.code {
-        Code::NotSignedIn => "Sign in to Portico",
-        Code::JobRefused => "It cannot be launched",
-        Code::Unreachable | Code::SchedulerUnavailable => "It cannot be reached",
-        _ => "That did not work",
-    };
-    notice(problem.code.status(), title, &problem.detail, link)
+    /// A page that needs no assets, for someone who is not signed in or is at an app's origin.
+    pub fn notice(
+        &self,
+        status: StatusCode,
+        title: &str,
+        text: &str,
+        links: impl IntoIterator<Item = Link>,
+    ) -> Response {
+        let mut brand = self.brand();
+        brand.logo = brand.logo.zip(self.addresses.of_portal()).map(|(path, portal)| portal.portal_url(&path));
+        let logo = self.addresses.of_portal().map(|portal| portal.portal_url(links::LOGO)).unwrap_or_default();
+        let page = portico_app::notice(brand, title, text, links.into_iter().collect());
+        (status, [(CONTENT_SECURITY_POLICY, format!("{NOTICE_POLICY} {logo}"))], Html(page)).into_response()
+    }
+
+    pub fn failure(&self, problem: &Problem, link: Option<Link>) -> Response {
+        let title = match problem.code {
+            Code::NotSignedIn => "Sign in to Portico",
+            Code::JobRefused => "It cannot be launched",
+            Code::Unreachable | Code::SchedulerUnavailable => "It cannot be reached",
+            _ => "That did not work",
+        };
+        self.notice(problem.code.status(), title, &problem.detail, link)
+    }
 }

@@ -1,4 +1,4 @@
-//! The account at the other end of a connection.
+//! Who is at the other end of a connection.
 //!
 //! Cookies ignore ports, so a browser also sends ours to whatever another account serves on `localhost`. A cookie
 //! therefore works only for the account that it was given to.
@@ -8,6 +8,7 @@ use std::{
     net::{IpAddr, SocketAddr},
 };
 
+use http::HeaderMap;
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, netlink};
 
 const SOCK_DIAG_BY_FAMILY: u16 = 20;
@@ -19,23 +20,53 @@ const TYPE_AT: usize = 4;
 const UID_AT: usize = 80;
 const INODE_AT: usize = 84;
 
-/// `None` where the kernel does not say.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Peer(Option<u32>);
+/// It is written into the scope of a sign-in, where only the account counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Peer {
+    /// `None` where the kernel does not say, and on a site that is not on loopback.
+    uid: Option<u32>,
+    pub address: Option<IpAddr>,
+    /// It came through a site's Unix socket, which only the site's proxy can open.
+    pub is_proxy: bool,
+}
 
 impl fmt::Display for Peer {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        self.0.map_or(Ok(()), |uid| write!(out, "uid={uid}"))
+        self.uid.map_or(Ok(()), |uid| write!(out, "uid={uid}"))
     }
 }
 
 impl Peer {
+    pub const PROXY: Self = Self { uid: None, address: None, is_proxy: true };
+
     pub fn own_account() -> Self {
-        Self(Some(rustix::process::geteuid().as_raw()))
+        Self { uid: Some(rustix::process::geteuid().as_raw()), ..Self::default() }
+    }
+
+    pub fn at(theirs: SocketAddr) -> Self {
+        Self { address: Some(theirs.ip().to_canonical()), ..Self::default() }
     }
 
     pub fn on_loopback(theirs: SocketAddr, ours: SocketAddr) -> Self {
-        Self(owner(theirs, ours).ok().flatten())
+        Self { uid: owner(theirs, ours).ok().flatten(), ..Self::at(theirs) }
+    }
+
+    /// The proxy adds the last address, and the client may have made up those before it.
+    pub fn behind_proxy(self, headers: &HeaderMap) -> Self {
+        let last = || {
+            headers
+                .get_all("x-forwarded-for")
+                .iter()
+                .next_back()?
+                .to_str()
+                .ok()?
+                .rsplit(',')
+                .next()?
+                .trim()
+                .parse()
+                .ok()
+        };
+        if self.is_proxy { Self { address: last(), ..self } } else { self }
     }
 }
 
@@ -76,8 +107,8 @@ mod tests {
         let ours = listener.local_addr().unwrap();
         let client = TcpStream::connect(ours).unwrap();
         let (_accepted, theirs) = listener.accept().unwrap();
-        assert_eq!(Peer::on_loopback(theirs, ours), Peer::own_account());
+        assert_eq!(Peer::on_loopback(theirs, ours).uid, Peer::own_account().uid);
         drop(client);
-        assert_eq!(Peer::on_loopback(theirs, ours), Peer(None));
+        assert_eq!(Peer::on_loopback(theirs, ours).uid, None);
     }
 }

@@ -23,6 +23,7 @@ pub struct InProcess {
     pub get: GetUrl,
     /// That of the news, before anything was fetched.
     pub edition: u32,
+    pub visit: crate::Visit,
 }
 
 pub(super) async fn first_answer<T: DeserializeOwned>(

@@ -3,12 +3,15 @@
 use std::hash::Hash;
 
 use leptos::{prelude::*, task::spawn_local};
-use portico_api::{Code, Endpoint, Problem, events::Topic};
+use portico_api::{
+    Code, Endpoint, Problem,
+    events::{Topic, UNATTENDED_HEADER},
+};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
     Connection, Events, InProcess,
-    client::{call, first_answer},
+    client::{call_with_header, first_answer},
 };
 use crate::ui;
 
@@ -79,7 +82,9 @@ impl<T: Reply> Live<T> {
         if is_under_way != Some(false) {
             return;
         }
-        let answer = call(request).await;
+        // A repeat is the page's own doing, and a new request the user's.
+        let is_repeat = flight.with_value(|flight| Some(&flight.answered) == url.as_ref());
+        let answer = call_with_header(request, is_repeat.then_some((UNATTENDED_HEADER, "1"))).await;
         let Some(mut flight) = flight.try_write_value().filter(|flight| flight.asking == url) else { return };
         let url = flight.asking.take().unwrap_or_default();
         self.latest.set(Some(Update { answer, is_repeat: flight.answered == url }));

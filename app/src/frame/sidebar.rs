@@ -2,25 +2,33 @@
 
 use icondata_core::Icon;
 use icondata_lu::{
-    LuActivity, LuCircleUser, LuFolder, LuHouse, LuLayoutGrid, LuListChecks, LuLogOut, LuSquareTerminal,
+    LuActivity, LuCircleUser, LuFolder, LuHouse, LuLayoutGrid, LuLifeBuoy, LuListChecks, LuLogOut, LuSettings,
+    LuShield, LuSquareTerminal,
 };
 use leptos::prelude::*;
 use leptos_router::hooks::use_location;
-use portico_api::account::Me;
+use portico_api::{
+    account::Me,
+    site::{HelpLink, Site},
+};
 
-use super::{Brand, Overview};
-use crate::{links, ui::icon};
+use super::{Overview, Visit};
+use crate::{data::Live, links, ui::icon};
 
 #[component]
 pub fn Sidebar() -> impl IntoView {
-    let Overview { me, jobs, sessions } = Overview::get();
+    let Overview { me, site, jobs, sessions } = Overview::get();
     let jobs = jobs.show_if_known(|list| count(move || list.read().active));
     let sessions = sessions.show_if_known(|list| {
         count(move || list.read().sessions.iter().filter(|session| !session.state.is_over()).count())
     });
+    let admin = site.show_if_known(|site| {
+        let is_admin = Memo::new(move |_| site.read().is_admin);
+        (move || is_admin.get().then(|| entry(LuShield, "Admin", links::ADMIN, None))).into_any()
+    });
     view! {
         <header class="sidebar">
-            <a class="brand" href=links::HOME><Brand /></a>
+            <a class="brand" href=links::HOME>{Visit::get().brand.view()}</a>
             <nav aria-label="Pages of Portico">
                 {entry(LuHouse, "Home", links::HOME, None)}
                 {entry(LuFolder, "Files", links::FILES, None)}
@@ -28,11 +36,14 @@ pub fn Sidebar() -> impl IntoView {
                 {entry(LuLayoutGrid, "Apps", links::APPS, Some(sessions))}
                 {entry(LuSquareTerminal, "Terminal", links::TERMINAL, None)}
                 {entry(LuActivity, "Cluster", links::CLUSTER, None)}
+                {admin}
             </nav>
+            <div class="help wide-only">{help_links(site, "entry")}</div>
             {me.show_if_known(|me| (move || account(&me.read())).into_any())}
+            <div class="own">{entry(LuSettings, "Settings", links::SETTINGS, None)}
             <form method="post" action=links::SIGN_OUT>
                 <button class="entry">{icon(LuLogOut)} <span>"Sign out"</span></button>
-            </form>
+            </form></div>
         </header>
     }
     .into_any()
@@ -46,6 +57,11 @@ fn entry(picture: Icon, label: &'static str, href: &'static str, count: Option<A
             {icon(picture)} <span>{label}</span> {count}
         </a>
     }
+}
+
+pub fn help_links(site: Live<Site>, class: &'static str) -> AnyView {
+    let link = move |HelpLink { label, url }| view! { <a class=class href=url target="_blank">{icon(LuLifeBuoy)} <span>{label}</span></a> };
+    site.show_if_known(move |site| (move || site.get().help.into_iter().map(link).collect_view()).into_any())
 }
 
 fn count(active: impl Fn() -> usize + Send + 'static) -> AnyView {

@@ -40,34 +40,6 @@ fn is_refused(draft: Draft, field: Option<Field>) -> bool {
     draft.verdict.read().problems.iter().any(|problem| Some(problem.field) == field)
 }
 
-/// `hint` is what is wrong if `is_invalid`, and otherwise advice.
-pub fn text_field(
-    label: &'static str,
-    text: RwSignal<String>,
-    hint: impl Fn() -> String + Send + 'static,
-    is_invalid: impl Fn() -> bool + Send + 'static,
-    on_input: impl Fn(String) + Send + 'static,
-) -> AnyView {
-    let id = label.to_lowercase().replace(' ', "-");
-    view! {
-        <div class="field">
-            <label for=id.clone()>{label}</label>
-            <input
-                id=id.clone()
-                value=text.get_untracked()
-                prop:value=text
-                autocomplete="off"
-                spellcheck="false"
-                aria-describedby=format!("{id}-hint")
-                aria-invalid=move || is_invalid().then_some("true")
-                on:input=move |event| on_input(event_target_value(&event))
-            />
-            <span id=format!("{id}-hint") class="detail">{hint}</span>
-        </div>
-    }
-    .into_any()
-}
-
 pub fn typed(draft: Draft, label: &'static str, kind: Typed, policy: Option<Limits>) -> AnyView {
     let in_script = Memo::new(move |_| kind.show(&draft.options.read()));
     let (text, slip) = (RwSignal::new(in_script.get_untracked()), RwSignal::new(None::<String>));
@@ -104,7 +76,7 @@ pub fn typed(draft: Draft, label: &'static str, kind: Typed, policy: Option<Limi
         let reading = Some(in_script.get()).filter(|reading| !reading.is_empty() && reading != text.read().trim());
         slip.get().unwrap_or_else(|| reading.into_iter().chain(limit).collect::<Vec<_>>().join("\n"))
     };
-    text_field(label, text, hint, move || slip.read().is_some() || is_refused(draft, kind.field()), on_input)
+    ui::text_field(label, text, hint, move || slip.read().is_some() || is_refused(draft, kind.field()), on_input)
 }
 
 /// It is left out where the site has nothing to choose from.

@@ -35,7 +35,7 @@ pub fn NewJobPage() -> impl IntoView {
                 <fieldset class="form" disabled=move || script::options(&draft.script.read()).is_err()>
                     <div class="fields">
                         {fields::typed(draft, "Name", Typed::Name, None)}
-                        {fields::text_field("Folder", draft.folder, folder_hint, move || folder.read().is_err(), move |text| draft.folder.set(text))}
+                        {ui::text_field("Folder", draft.folder, folder_hint, move || folder.read().is_err(), move |text| draft.folder.set(text))}
                     </div>
                     {limits.show(move |policy| fields::resources(draft, policy))}
                 </fieldset>
@@ -83,11 +83,12 @@ fn submit_card(draft: Draft, folder: Memo<Result<UserPath, Problem>>) -> AnyView
     let submit = move |force| {
         let Ok(workdir) = folder.get_untracked() else { return };
         let (request, key) = (SubmitJob { script: draft.script.get_untracked(), workdir, force }, key.get_value());
+        let kept_as = draft.storage_key.get_value();
         is_sending.set(true);
         spawn_local(async move {
             match call_with_header(request, Some((IDEMPOTENCY_HEADER, &key))).await {
                 Ok(job) => {
-                    Draft::discard();
+                    Draft::discard(&kept_as);
                     job.notes.into_iter().for_each(|note| toasts.warn(note));
                     navigate.try_with_value(|navigate| navigate(&links::job(&job.id), Default::default()));
                 }

@@ -46,3 +46,31 @@ pub fn pager(offset: usize, total: usize, link: impl Fn(usize) -> String) -> Opt
     };
     Some(links.into_any())
 }
+
+/// `hint` is what is wrong if `is_invalid`, and otherwise advice.
+pub fn text_field(
+    label: &'static str,
+    text: RwSignal<String>,
+    hint: impl Fn() -> String + Send + 'static,
+    is_invalid: impl Fn() -> bool + Send + 'static,
+    on_input: impl Fn(String) + Send + 'static,
+) -> AnyView {
+    let id = label.to_lowercase().replace(' ', "-");
+    view! {
+        <div class="field">
+            <label for=id.clone()>{label}</label>
+            <input
+                id=id.clone()
+                value=text.get_untracked()
+                prop:value=text
+                autocomplete="off"
+                spellcheck="false"
+                aria-describedby=format!("{id}-hint")
+                aria-invalid=move || is_invalid().then_some("true")
+                on:input=move |event| on_input(event_target_value(&event))
+            />
+            <span id=format!("{id}-hint") class="detail">{hint}</span>
+        </div>
+    }
+    .into_any()
+}

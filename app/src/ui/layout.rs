@@ -8,6 +8,7 @@ use portico_api::{
 };
 
 use super::icon;
+use crate::Visit;
 
 /// A page's title, with the link to the page above it. The children are the page's actions.
 #[component]
@@ -21,7 +22,7 @@ pub fn Heading(
 ) -> impl IntoView {
     let class = name.is_some().then_some("id");
     view! {
-        <Title text=format!("{title} · Portico") />
+        <Title text=format!("{title} · {}", Visit::get().brand.name) />
         <header class="heading">
             <h1>{under.map(|(label, href)| view! { <a href=href>{label}</a> " / " })} {name} <span class=class>{title}</span></h1>
             {children.map(|children| view! { <div class="actions">{children()}</div> })}

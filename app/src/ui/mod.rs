@@ -6,6 +6,6 @@ mod layout;
 mod status;
 
 pub use clock::Clock;
-pub use controls::{button, icon, link_button, pager};
+pub use controls::{button, icon, link_button, pager, text_field};
 pub use layout::{Card, Heading, dotted, figure, log};
-pub use status::{Tone, badge, bar, empty, failure, meter, notice, placeholder, stale};
+pub use status::{Tone, badge, bar, empty, failure, meter, notice, notice_around, placeholder, stale};

@@ -51,13 +51,16 @@ pub fn meter(label: String, Supply { free, total }: Supply) -> AnyView {
 
 /// A sentence, and the next step if there is one.
 pub fn notice(tone: Tone, sentence: impl IntoView + 'static, action: Option<AnyView>) -> AnyView {
+    notice_around(tone, view! { <p>{sentence}</p> }.into_any(), action)
+}
+
+pub fn notice_around(tone: Tone, content: AnyView, action: Option<AnyView>) -> AnyView {
     let (picture, role) = match tone {
         Tone::Bad => (LuCircleAlert, "alert"),
         Tone::Wait => (LuTriangleAlert, "status"),
         Tone::Good | Tone::Plain => (LuInfo, "status"),
     };
-    view! { <div class="notice" data-tone=tone.name() role=role>{icon(picture)} <p>{sentence}</p> {action}</div> }
-        .into_any()
+    view! { <div class="notice" data-tone=tone.name() role=role>{icon(picture)} {content} {action}</div> }.into_any()
 }
 
 pub fn failure(problem: &Problem) -> AnyView {

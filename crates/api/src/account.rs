@@ -1,18 +1,28 @@
 //! Who the user is, and their worker's life.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{UserPath, endpoint::endpoints};
+use crate::{
+    UserPath,
+    endpoint::endpoints,
+    jobs::JobId,
+    sessions::{SessionId, SessionState},
+};
 
 endpoints! {
     GetMe => Me: GET "/me", OK, Read, Worker;
+    RestartWorker => (): POST "/me/restart", NO_CONTENT, Full, Front;
+    ReadStatus => WorkerStatus: GET "/worker/status", OK, Internal, Worker;
+    ReadSoftware => SoftwareReport: GET "/worker/software", OK, Internal, Worker;
     RetireWorker => Retirement: POST "/worker/retirement", OK, Internal, Worker;
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Who you are, and what runs your jobs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct GetMe {}
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Me {
     pub user: String,
     pub home: UserPath,
@@ -21,7 +31,7 @@ pub struct Me {
     pub scheduler: SchedulerKind,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum SchedulerKind {
     Slurm,
@@ -38,12 +48,66 @@ impl SchedulerKind {
 }
 
 /// Asks a worker of another build to leave, which it does unless it holds something that would be lost.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RetireWorker {
+    /// For a site's worker, the launcher's stamp and the front's settings.
     pub unless_build: String,
+    /// It leaves whatever it is and holds.
+    #[serde(default)]
+    pub force: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Retirement {
     pub leaving: bool,
+    /// It would leave, but holds something.
+    #[serde(default)]
+    pub is_outdated: bool,
+}
+
+/// Replaces your worker, so that new groups apply. Its terminals close. Jobs and apps go on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RestartWorker {}
+
+/// What a site's front tells each worker that it starts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct WorkerSettings {
+    pub scheduler: Option<SchedulerKind>,
+    /// Portico, where compute nodes can run it. Without it each user's data folder gets a copy.
+    pub node_binary: Option<String>,
+    /// The first and the last that a relay may listen on.
+    pub node_ports: Option<[u16; 2]>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ReadStatus {}
+
+/// Administrators are shown this, and a user can tamper with their worker. So it holds no free text.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct WorkerStatus {
+    pub pid: u32,
+    /// Its proportional set size, without that of its shells.
+    pub memory: u64,
+    pub terminals: u32,
+    /// Those that are not over.
+    pub sessions: Vec<SessionStatus>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SessionStatus {
+    pub id: SessionId,
+    pub state: SessionState,
+    pub job_id: Option<JobId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ReadSoftware {}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SoftwareReport {
+    /// How many Lmod lists.
+    pub modules: usize,
+    /// Each app's name, and where its program was found.
+    pub apps: Vec<(String, Option<String>)>,
 }

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use crate::endpoint::Moment;
 use jiff::Timestamp;
 use portico_batch::{Gpus, Node, NodeState, Supply};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::endpoint::endpoints;
@@ -14,33 +16,45 @@ endpoints! {
     ReadCluster => Arc<ClusterSnapshot>: GET "/worker/cluster", OK, Internal, Worker;
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// What the cluster has, and what is free.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct GetCluster {}
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Every node, with what is free on it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ListNodes {
     #[serde(default)]
     pub offset: usize,
     pub limit: Option<usize>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ReadCluster {}
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ClusterSnapshot {
     pub name: String,
     pub nodes: Vec<Node>,
+    #[serde(default)]
+    pub shows_everyone: Openness,
+}
+
+/// What every account sees alike, and so may be fetched once for all.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Openness {
+    pub jobs: bool,
+    pub nodes: bool,
 }
 
 /// Marks the last known state, given because the scheduler is not answering.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Stale {
+    #[schemars(with = "Moment")]
     pub as_of: Timestamp,
     pub because: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Cluster {
     pub name: String,
     /// The free ones are wholly idle.
@@ -51,7 +65,7 @@ pub struct Cluster {
     pub stale: Option<Stale>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NodeList {
     pub total: usize,
     pub nodes: Vec<Node>,

@@ -2,6 +2,7 @@
 
 use http::{Method, StatusCode};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -16,8 +17,24 @@ pub enum Access {
     Read,
     /// File contents, terminals, apps and every change.
     Full,
+    /// No token will do.
+    SignIn,
+    /// As [`Self::Full`], and of someone in the site's `admin_group`.
+    Admin,
     /// Between the front and a worker only.
     Internal,
+}
+
+impl Access {
+    pub fn needs(self) -> &'static str {
+        match self {
+            Self::Read => "any token",
+            Self::Full => "a full token",
+            Self::SignIn => "a browser's sign-in",
+            Self::Admin => "an administrator's full token",
+            Self::Internal => "the front",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,10 +53,18 @@ pub struct Route {
     pub status: StatusCode,
     /// What a success makes out of date.
     pub changes: &'static [Topic],
+    #[cfg(feature = "serve")]
+    pub shapes: fn(&mut schemars::SchemaGenerator) -> crate::openapi::Shapes,
 }
 
 /// The reply of an endpoint that answers with bytes or a socket, not JSON.
+#[derive(JsonSchema)]
 pub enum Raw {}
+
+// Stands for a `Timestamp` in schemas, since schemars does not know this release of jiff.
+#[derive(JsonSchema)]
+#[schemars(inline, extend("format" = "date-time"))]
+pub(crate) struct Moment(#[allow(dead_code)] String);
 
 /// A request. Its fields travel as a JSON body in a POST, and in the query otherwise.
 pub trait Endpoint: Serialize + DeserializeOwned + Send + Sync + 'static {
@@ -99,6 +124,8 @@ macro_rules! endpoints {
                 server: $crate::Server::$server,
                 status: http::StatusCode::$status,
                 changes: &[$($($crate::events::Topic::$topic),+)?],
+                #[cfg(feature = "serve")]
+                shapes: $crate::openapi::shapes::<$request, $reply>,
             };
             type Reply = $reply;
         })+
@@ -113,6 +140,8 @@ macro_rules! checked_id {
     ($(#[$doc:meta])* $name:ident, $what:literal, $is_valid:expr) => {
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+        #[derive(schemars::JsonSchema)]
+        #[schemars(inline)]
         #[serde(try_from = "String")]
         pub struct $name(String);
 

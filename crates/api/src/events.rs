@@ -1,5 +1,6 @@
 //! News of change. An event names a topic and carries no data: whoever shows that topic fetches it again.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Raw, endpoint::endpoints};
@@ -9,15 +10,18 @@ endpoints! {
     WatchWorker => Raw: GET "/worker/events", OK, Internal, Worker;
 }
 
-/// A WebSocket. Each text frame is a topic's name.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Marks a request that a page made by itself, which does not keep an idle sign-in alive.
+pub const UNATTENDED_HEADER: &str = "x-portico-unattended";
+
+/// A WebSocket. Each text frame names a topic that has changed, such as `jobs`, `cluster`, `sessions` or `files`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct WatchEvents {
     /// The edition of the news that a page was rendered at. If there has been news since, every topic is sent first.
     pub since: Option<u32>,
 }
 
 /// An endless body. Each line is a topic's name.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct WatchWorker {}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,10 +32,23 @@ pub enum Topic {
     Tiles,
     Files,
     Logs,
+    Site,
+    Tokens,
+    Admin,
 }
 
 impl Topic {
-    pub const ALL: [Self; 6] = [Self::Jobs, Self::Cluster, Self::Sessions, Self::Tiles, Self::Files, Self::Logs];
+    pub const ALL: [Self; 9] = [
+        Self::Jobs,
+        Self::Cluster,
+        Self::Sessions,
+        Self::Tiles,
+        Self::Files,
+        Self::Logs,
+        Self::Site,
+        Self::Tokens,
+        Self::Admin,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -41,6 +58,9 @@ impl Topic {
             Self::Tiles => "tiles",
             Self::Files => "files",
             Self::Logs => "logs",
+            Self::Site => "site",
+            Self::Tokens => "tokens",
+            Self::Admin => "admin",
         }
     }
 

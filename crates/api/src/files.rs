@@ -1,6 +1,8 @@
 //! The user's files.
 
+use crate::endpoint::Moment;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Raw, UserPath, endpoint::endpoints};
@@ -14,7 +16,7 @@ endpoints! {
     PreviewFile => Preview: GET "/files/preview", OK, Full, Worker;
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Sort {
     /// Natural order: `run-2` comes before `run-10`.
@@ -26,8 +28,8 @@ pub enum Sort {
     Modified,
 }
 
-/// Folders come first in every order.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// Lists a folder. Folders come first in every order.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ListFiles {
     pub path: UserPath,
@@ -37,7 +39,7 @@ pub struct ListFiles {
     pub limit: Option<usize>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Listing {
     /// The folder, with `~` spelled out.
     pub path: UserPath,
@@ -46,7 +48,7 @@ pub struct Listing {
 }
 
 /// A link has the kind of what it points to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     File,
@@ -57,18 +59,20 @@ pub enum Kind {
     Special,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Entry {
     pub name: String,
     pub path: UserPath,
     pub kind: Kind,
     pub size: u64,
+    #[schemars(with = "Option<Moment>")]
     pub modified: Option<Timestamp>,
     pub link: bool,
     pub readable: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Deletes a file or a folder, and never follows a link. A folder with contents needs `recursive`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct DeleteFile {
     #[serde(default)]
     pub path: UserPath,
@@ -76,35 +80,36 @@ pub struct DeleteFile {
     pub recursive: bool,
 }
 
-/// The bytes, with an `ETag`. Honours `Range`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// A file's bytes, with an `ETag`. Honours `Range`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ReadFile {
     pub path: UserPath,
 }
 
 /// Creates a file from the body. It replaces one only with a matching `If-Match`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct WriteFile {
     pub path: UserPath,
 }
 
 /// Whether a name is taken, to be asked before a long upload.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FindFile {
     pub path: UserPath,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Found {
     pub entry: Option<Entry>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// A file's entry, and its start if it is text.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PreviewFile {
     pub path: UserPath,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Preview {
     pub entry: Entry,
     pub image: bool,
@@ -113,14 +118,14 @@ pub struct Preview {
 }
 
 /// As much of a file as a page shows at once.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Excerpt {
     pub text: String,
     pub whole: bool,
 }
 
 /// The end of a log.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Log {
     pub path: UserPath,
     /// `None` while the file does not exist.

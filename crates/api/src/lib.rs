@@ -3,34 +3,46 @@
 //! Workers outlive an upgrade, so these types only ever gain fields, and new fields have defaults.
 
 pub mod account;
+pub mod admin;
 pub mod cluster;
 mod endpoint;
 pub mod events;
 pub mod files;
 pub mod jobs;
+#[cfg(feature = "serve")]
+pub mod openapi;
 mod page;
 mod path;
 mod problem;
+pub mod reference;
 #[cfg(feature = "serve")]
 pub mod serve;
 pub mod sessions;
+pub mod site;
 pub mod terminals;
+pub mod tokens;
 
 pub use endpoint::{Access, BASE, Endpoint, Raw, Route, Server, encode, read_reply};
 pub use page::{DEFAULT_LIMIT, Page};
 pub use path::UserPath;
 pub use problem::{Code, Problem};
 
+/// Each feature's routes, under its name for people.
+const FEATURES: [(&str, &[Route]); 11] = [
+    ("Account", account::ROUTES),
+    ("Files", files::ROUTES),
+    ("Jobs", jobs::ROUTES),
+    ("Apps", sessions::ROUTES),
+    ("Terminals", terminals::ROUTES),
+    ("Cluster", cluster::ROUTES),
+    ("Events", events::ROUTES),
+    ("Site", site::ROUTES),
+    ("Tokens", tokens::ROUTES),
+    ("Administration", admin::ROUTES),
+    ("Reference", reference::ROUTES),
+];
+
 /// Every route. The front's gate is built from this list, so a route that is not here cannot be reached.
 pub fn routes() -> impl Iterator<Item = &'static Route> {
-    let features = [
-        account::ROUTES,
-        cluster::ROUTES,
-        events::ROUTES,
-        files::ROUTES,
-        jobs::ROUTES,
-        sessions::ROUTES,
-        terminals::ROUTES,
-    ];
-    features.into_iter().flatten()
+    FEATURES.into_iter().flat_map(|(_, routes)| routes)
 }

@@ -3,6 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Code, Problem};
@@ -13,7 +14,7 @@ const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
 /// An absolute path, `~`, one that starts with `~/`, or none at all.
 ///
 /// A path that is valid UTF-8 is spelled as it is. Any other is `bytes:` and then the path, percent-encoded.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct UserPath(Vec<u8>);
 

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
+use crate::endpoint::Moment;
 use jiff::Timestamp;
+use portico_batch::pick::Room;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -12,7 +15,7 @@ use crate::{
 };
 
 endpoints! {
-    ListTiles => Arc<TileList>: GET "/tiles", OK, Read, Worker;
+    ListTiles => Arc<TileList>: GET "/tiles", OK, Read, Front;
     ListSessions => SessionList: GET "/sessions", OK, Read, Worker;
     Launch => Launched: POST "/sessions", CREATED, Full, Worker, changes [Jobs, Cluster];
     GetSession => Session: GET "/sessions/{id}", OK, Read, Worker;
@@ -25,19 +28,28 @@ checked_id!(SessionId, "a session's id", is_short_hex);
 
 /// From the front to a worker: the address of a session as this caller sees it, with `{id}` for the session.
 pub const URL_TEMPLATE_HEADER: &str = "x-portico-session-url";
+
+/// A session's origin, and the path that it is under there.
+pub fn split_url_template(template: &str, id: &SessionId) -> (String, String) {
+    let mut origin = template.replace("{id}", id.as_str());
+    let path = origin.match_indices('/').nth(2).map(|(at, _)| at).map(|at| origin.split_off(at));
+    (origin, path.unwrap_or_else(|| "/".to_owned()))
+}
+
 /// From the front to a worker: this request is not for the API, but for this session's app.
 pub const SESSION_HEADER: &str = "x-portico-session";
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// What each app's presets would get now.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ListTiles {}
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TileList {
     pub tiles: Vec<Tile>,
 }
 
 /// One preset of one app, with what a click would get right now.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Tile {
     pub app: String,
     pub preset: String,
@@ -48,7 +60,7 @@ pub struct Tile {
     pub refusal: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Offer {
     /// Such as `1 × RTX A4000`, `4 CPUs` and `CUDA/12.4`.
     pub resources: Vec<String>,
@@ -57,6 +69,9 @@ pub struct Offer {
     pub uses_gpus: bool,
     /// Free GPUs of the chosen model, or nodes with room.
     pub free_now: u64,
+    /// What that is counted by.
+    #[serde(default)]
+    pub room: Option<Room>,
     /// Why the job would wait although there is room.
     pub holdup: Option<String>,
     pub preemptable: bool,
@@ -64,7 +79,8 @@ pub struct Offer {
     pub needs_install: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Launches an app, such as `jupyter` with the preset `gpu` or `cpu`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Launch {
     pub app: String,
     pub preset: String,
@@ -75,49 +91,53 @@ pub struct Launch {
     pub values: LaunchValues,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct LaunchValues {
     /// To load after those that the preset needs.
     pub modules: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Launched {
     pub id: SessionId,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Your sessions.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ListSessions {}
 
 /// Newest first.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SessionList {
     pub sessions: Vec<Session>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// One session. Its `url` also takes a full token.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct GetSession {
     pub id: SessionId,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Stops a session and its job.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct StopSession {
     pub id: SessionId,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// The end of a session's log.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct GetSessionLog {
     pub id: SessionId,
 }
 
 /// Removes a session that is over, with its log.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ForgetSession {
     pub id: SessionId,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum SessionState {
     Queued,
@@ -133,7 +153,7 @@ impl SessionState {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Session {
     pub id: SessionId,
     pub app: String,
@@ -149,7 +169,9 @@ pub struct Session {
     pub installing: bool,
     pub resources: Vec<String>,
     pub node: Option<String>,
+    #[schemars(with = "Moment")]
     pub created: Timestamp,
+    #[schemars(with = "Option<Moment>")]
     pub started: Option<Timestamp>,
     /// In seconds.
     pub time_limit: Option<u64>,

@@ -1,5 +1,6 @@
 //! Shells on the machine that the worker runs on.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -16,41 +17,45 @@ endpoints! {
 
 checked_id!(TerminalId, "a terminal's id", is_short_hex);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Your terminals.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ListTerminals {}
 
 /// Oldest first.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct TerminalList {
     pub terminals: Vec<Terminal>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Starts your login shell in a new terminal.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct OpenTerminal {}
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Terminal {
     pub id: TerminalId,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Closes a terminal, and ends its shell.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct CloseTerminal {
     pub id: TerminalId,
 }
 
-/// A WebSocket. Binary frames are bytes in and out; text frames are [`ToTerminal`] and [`FromTerminal`] as JSON.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// A WebSocket. Binary frames are bytes in and out; text frames are JSON, such as
+/// `{"type": "resize", "cols": 80, "rows": 24}`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct StreamTerminal {
     pub id: TerminalId,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum ToTerminal {
     Resize { cols: u16, rows: u16 },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum FromTerminal {
     /// What came before was earlier output. A screen must not answer the queries in it a second time.

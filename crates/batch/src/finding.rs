@@ -1,9 +1,10 @@
 //! What a check has to say about a job.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The part of a job that a finding is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Field {
     Workdir,
@@ -20,7 +21,7 @@ pub enum Field {
     Script,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
     pub field: Field,
     pub message: String,
@@ -35,14 +36,14 @@ impl Finding {
 }
 
 /// New values for sbatch options that remove a problem.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Fix {
     pub label: String,
     pub options: Vec<(String, String)>,
 }
 
 /// A problem means that the job is certain never to run. A doubt is only a warning.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Verdict {
     pub problems: Vec<Finding>,
     pub warnings: Vec<Finding>,

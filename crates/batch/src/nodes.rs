@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Supply {
     pub total: u64,
     pub free: u64,
@@ -17,7 +18,7 @@ impl std::iter::Sum for Supply {
 }
 
 /// GPUs of one model. The model is Slurm's type name, or empty where the site gave none.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Gpus {
     pub model: String,
     pub total: u64,
@@ -37,7 +38,7 @@ impl Gpus {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum NodeState {
     Idle,
@@ -50,7 +51,7 @@ pub enum NodeState {
 }
 
 /// "Free" means usable: a drained node has nothing free, and neither has a GPU with no CPU or memory beside it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Node {
     pub name: String,
     pub state: NodeState,
@@ -72,7 +73,7 @@ impl Node {
 }
 
 /// A group of nodes that are built alike.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Shape {
     pub count: u64,
     pub partitions: Vec<String>,

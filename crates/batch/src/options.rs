@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Options that need a value, across Slurm's releases. A letter before `|` is the short form.
@@ -51,7 +52,7 @@ impl Known {
 }
 
 /// Values by long option name. A switch has an empty value.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Options(BTreeMap<String, String>);
 
 impl Options {

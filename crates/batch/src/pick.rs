@@ -1,5 +1,8 @@
 //! Chooses where a one-click launch goes, and how large it can be.
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 use crate::{
     Field, Finding, GpuRequest, Node, Options, Request,
     check::{self, Ceilings, Demand},
@@ -23,13 +26,27 @@ pub struct Occupant<'a> {
     pub qos: Option<&'a str>,
 }
 
+/// What a node must have free for a job.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Room {
+    /// Absent on a single machine, which hands out only GPUs.
+    partition: Option<String>,
+    is_down: bool,
+    /// Absent where a job takes the whole node.
+    cpus: Option<u64>,
+    memory_mib: u64,
+    gpus: u64,
+    gpu_model: String,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Choice {
     /// For sbatch.
     pub options: Options,
     pub size: Size,
     pub gpu_model: String,
-    /// Free GPUs of that model on nodes with room for the job; for a job without GPUs, such nodes.
+    pub room: Room,
+    /// See [`Room::free_on`].
     pub free_now: u64,
     pub has_slot: bool,
     pub has_budget: bool,
@@ -94,8 +111,10 @@ fn candidate(
         return Err(problem);
     }
     let budget = Demand::of(&request, place)?.minutes_in_budget(place);
+    let room = Room::for_job(size, &gpu_model, place);
     Ok(Choice {
-        free_now: free_now(size, &gpu_model, place, nodes),
+        free_now: room.free_on(nodes),
+        room,
         has_slot: check::running_jobs_allowed(place).is_none_or(|allowed| slots_taken(place, occupants) < allowed),
         has_budget: budget.is_none_or(|(_, minutes)| minutes >= u64::from(size.time.0)),
         preemptable: place.preemptable(),
@@ -118,17 +137,32 @@ fn fit(wish: Size, place: Place, model: Option<&str>) -> Size {
     Size { gpus: wish.gpus, cpus, memory, time: wish.time.min(ceilings.time.unwrap_or(Minutes::UNLIMITED)) }
 }
 
-fn free_now(size: Size, model: &str, place: Place, nodes: &[Node]) -> u64 {
-    let has_room = |node: &&Node| {
-        place.partition.is_none_or(|partition| {
-            !partition.down
-                && node.partitions.contains(&partition.name)
-                && node.cpus.free >= if partition.whole_nodes { node.cpus.total } else { size.cpus }
-                && (!place.policy.allocates_memory || node.memory.free >> 20 >= size.memory.0)
-        })
-    };
-    let units = nodes.iter().filter(has_room).map(|node| if size.gpus > 0 { node.free_gpus(model) } else { 1 });
-    units.filter(|free| *free >= size.gpus).sum()
+impl Room {
+    fn for_job(size: Size, model: &str, place: Place) -> Self {
+        Self {
+            partition: place.partition.map(|partition| partition.name.clone()),
+            is_down: place.partition.is_some_and(|partition| partition.down),
+            cpus: (!place.partition.is_some_and(|partition| partition.whole_nodes)).then_some(size.cpus),
+            memory_mib: if place.policy.allocates_memory { size.memory.0 } else { 0 },
+            gpus: size.gpus,
+            gpu_model: model.to_owned(),
+        }
+    }
+
+    /// Free GPUs of the model on nodes with room; for a job without GPUs, such nodes.
+    pub fn free_on(&self, nodes: &[Node]) -> u64 {
+        let has_room = |node: &&Node| {
+            self.partition.as_ref().is_none_or(|partition| {
+                !self.is_down
+                    && node.partitions.contains(partition)
+                    && node.cpus.free >= self.cpus.unwrap_or(node.cpus.total)
+                    && node.memory.free >> 20 >= self.memory_mib
+            })
+        };
+        let units =
+            nodes.iter().filter(has_room).map(|node| if self.gpus > 0 { node.free_gpus(&self.gpu_model) } else { 1 });
+        units.filter(|free| *free >= self.gpus).sum()
+    }
 }
 
 /// A QoS counts the user's jobs under every account; an association counts its own under every QoS.

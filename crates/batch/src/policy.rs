@@ -1,10 +1,11 @@
 //! The rules that one user's jobs are held to. A single machine has node shapes and nothing else.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Memory, Options, Shape, Tres, duration::Minutes};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Policy {
     pub user: String,
@@ -25,7 +26,7 @@ pub struct Policy {
     pub defaults: Options,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Limits {
     pub per_job: Tres,
@@ -42,7 +43,7 @@ pub struct Limits {
 }
 
 /// The user's membership of an account, perhaps for one partition only.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Association {
     pub account: String,
@@ -55,7 +56,7 @@ pub struct Association {
 }
 
 /// What all the jobs under one level of the account tree may have together.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Pool {
     pub account: String,
@@ -64,7 +65,7 @@ pub struct Pool {
     pub minutes_left: Tres,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Qos {
     pub name: String,
@@ -78,7 +79,7 @@ pub struct Qos {
 }
 
 /// Which accounts or QoS a partition takes.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Admits {
     #[default]
@@ -97,7 +98,7 @@ impl Admits {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Partition {
     pub name: String,

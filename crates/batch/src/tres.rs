@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Field, size::Mebibytes, words};
 
 /// Memory is in MiB. A typed GPU entry, `gres/gpu:a100`, is part of the untyped one and not an addition to it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Tres(BTreeMap<String, u64>);
 
 impl Tres {

@@ -19,6 +19,8 @@ pub struct Account {
     pub name: String,
     pub home: PathBuf,
     pub shell: PathBuf,
+    /// This process's environment is the one that PAM made for a login.
+    pub in_pam_session: bool,
     login: Mutex<Login>,
 }
 
@@ -33,10 +35,13 @@ impl Account {
         let uid = Uid::effective();
         let user =
             User::from_uid(uid)?.ok_or_else(|| io::Error::other(format!("user id {uid} has no account here")))?;
+        // A site's front has no shell, yet the site's login files may be what puts Slurm on its path.
+        let is_usable = user.shell.is_absolute() && !["nologin", "false"].iter().any(|name| user.shell.ends_with(name));
         Ok(Self {
             name: user.name,
             home: absolute_from("HOME").unwrap_or(user.dir),
-            shell: if user.shell.is_absolute() { user.shell } else { "/bin/sh".into() },
+            shell: if is_usable { user.shell } else { "/bin/sh".into() },
+            in_pam_session: false,
             login: Mutex::default(),
         })
     }

@@ -23,15 +23,21 @@ type Answer<T> = Result<Arc<T>, Problem>;
 pub struct Freshness {
     fresh: Duration,
     usable: Duration,
+    not_before: Option<Instant>,
 }
 
 impl Freshness {
     pub const fn within(age: Duration) -> Self {
-        Self { fresh: age, usable: age }
+        Self { fresh: age, usable: age, not_before: None }
     }
 
     pub const fn seconds(fresh: u64, usable: u64) -> Self {
-        Self { fresh: Duration::from_secs(fresh), usable: Duration::from_secs(usable) }
+        Self { fresh: Duration::from_secs(fresh), usable: Duration::from_secs(usable), not_before: None }
+    }
+
+    /// For a caller who changed something at that moment. Unlike an invalidation, it makes nobody else wait.
+    pub fn fetched_after(self, moment: Option<Instant>) -> Self {
+        Self { not_before: moment, ..self }
     }
 }
 
@@ -56,13 +62,16 @@ struct State<T> {
 
 struct Outcome<T> {
     answer: Answer<T>,
+    began: Instant,
     at: Instant,
     generation: u64,
 }
 
 impl<T> State<T> {
-    fn current(&self) -> Option<&Outcome<T>> {
-        self.latest.as_ref().filter(|outcome| outcome.generation == self.generation)
+    fn current(&self, not_before: Option<Instant>) -> Option<&Outcome<T>> {
+        self.latest
+            .as_ref()
+            .filter(|outcome| outcome.generation == self.generation && Some(outcome.began) >= not_before)
     }
 }
 
@@ -80,15 +89,17 @@ impl<T: PartialEq + Send + Sync + 'static> Cached<T> {
     }
 
     pub async fn get(&self, freshness: Freshness) -> Answer<T> {
-        let known = lock(&self.0.state).current().map(|outcome| (outcome.answer.clone(), outcome.at.elapsed()));
+        let known = lock(&self.0.state)
+            .current(freshness.not_before)
+            .map(|outcome| (outcome.answer.clone(), outcome.at.elapsed()));
         match known {
             Some((answer, age)) if age < freshness.usable && (answer.is_ok() || age < RETRY_FAILURE_AFTER) => {
                 if age >= freshness.fresh && self.0.turn.try_lock().is_ok() {
-                    self.refresh();
+                    self.refresh(None);
                 }
                 answer
             }
-            _ => self.refresh().await.map_err(Problem::internal)?,
+            _ => self.refresh(freshness.not_before).await.map_err(Problem::internal)?,
         }
     }
 
@@ -108,31 +119,37 @@ impl<T: PartialEq + Send + Sync + 'static> Cached<T> {
         Ok((value, Some(Stale { as_of, because: problem.detail })))
     }
 
+    /// What the last fetch gave, if it succeeded. It starts none.
+    pub fn latest(&self) -> Option<Arc<T>> {
+        lock(&self.0.state).latest.as_ref()?.answer.clone().ok()
+    }
+
     /// Makes the next caller wait for a fetch that begins after now.
     pub fn invalidate(&self) {
         lock(&self.0.state).generation += 1;
     }
 
     /// The fetch is a task of its own, so that a caller who gives up does not waste it.
-    fn refresh(&self) -> JoinHandle<Answer<T>> {
+    fn refresh(&self, not_before: Option<Instant>) -> JoinHandle<Answer<T>> {
         let (shared, asked) = (self.0.clone(), Instant::now());
         tokio::spawn(async move {
             let _turn = shared.turn.lock().await;
             let generation = {
                 let state = lock(&shared.state);
-                if let Some(outcome) = state.current().filter(|outcome| outcome.at >= asked) {
+                if let Some(outcome) = state.current(not_before).filter(|outcome| outcome.at >= asked) {
                     return outcome.answer.clone();
                 }
                 state.generation
             };
+            let began = Instant::now();
             let fetched = (shared.fetch)().await;
-            shared.store(fetched, generation)
+            shared.store(fetched, began, generation)
         })
     }
 }
 
 impl<T: PartialEq> Shared<T> {
-    fn store(&self, fetched: Result<T, Problem>, generation: u64) -> Answer<T> {
+    fn store(&self, fetched: Result<T, Problem>, began: Instant, generation: u64) -> Answer<T> {
         let mut state = lock(&self.state);
         let answer = fetched.map(|value| match state.last_good.take() {
             Some((old, _)) if *old == value => old,
@@ -145,7 +162,7 @@ impl<T: PartialEq> Shared<T> {
             (Ok(old), Ok(new)) => !Arc::ptr_eq(old, new),
             (old, new) => old.as_ref().err() != new.as_ref().err(),
         });
-        state.latest = Some(Outcome { answer: answer.clone(), at: Instant::now(), generation });
+        state.latest = Some(Outcome { answer: answer.clone(), began, at: Instant::now(), generation });
         let is_news = std::mem::take(&mut state.owes_news) || changed;
         drop(state);
         if is_news {
@@ -192,6 +209,15 @@ mod tests {
             cached.get(MINUTE).await
         };
         assert_eq!(*tokio::join!(cached.get(MINUTE), later).1.unwrap(), 2);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn only_the_caller_who_changed_something_waits_for_a_later_fetch() {
+        let cached = counter(9);
+        cached.get(MINUTE).await.unwrap();
+        let changed = MINUTE.fetched_after(Some(Instant::now()));
+        let (after_change, other) = tokio::join!(cached.get(changed), cached.get(MINUTE));
+        assert_eq!((*after_change.unwrap(), *other.unwrap(), *cached.get(changed).await.unwrap()), (2, 1, 2));
     }
 
     #[tokio::test(start_paused = true)]

@@ -32,8 +32,10 @@ impl Environment {
 
     /// What a login shell starts with, before it reads any of its files.
     pub fn before_login(account: &Account) -> Self {
-        let mut environment = Self::inherited().only(|name| INHERITED.contains(&name));
-        environment.set("HOME", &account.home).set("SHELL", &account.shell).set("PATH", SYSTEM_PATH);
+        let is_of_pam = |name: &str| account.in_pam_session && !name.starts_with("PORTICO_");
+        let mut environment = Self::inherited().only(|name| INHERITED.contains(&name) || is_of_pam(name));
+        environment.0.entry("PATH".into()).or_insert(SYSTEM_PATH.into());
+        environment.set("HOME", &account.home).set("SHELL", &account.shell);
         environment.set("USER", &account.name).set("LOGNAME", &account.name);
         environment
     }

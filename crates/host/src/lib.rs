@@ -4,6 +4,7 @@ mod account;
 mod cached;
 pub mod command;
 mod environment;
+pub mod memory;
 mod news;
 pub mod private;
 pub mod processes;

@@ -43,6 +43,9 @@ pub trait Scheduler: Send + Sync {
     /// In no particular order.
     async fn queue(&self, scope: Scope) -> Result<Vec<Job>, Problem>;
 
+    /// The user's jobs of the last day, which a list of everyone's lacks. It is empty where that is not known.
+    async fn history(&self) -> Vec<Job>;
+
     /// A job that is queued or long finished. An array's own id gives [`Job::of_array`].
     async fn job(&self, id: &JobId) -> Result<Option<Job>, Problem>;
 

@@ -7,7 +7,7 @@ use portico_api::{
     Problem,
     cluster::{ClusterSnapshot, ReadCluster},
     events::Topic,
-    jobs::{Job, ReadQueue, Scope},
+    jobs::{ForgetQueue, Job, ReadHistory, ReadQueue, Scope, in_display_order},
     serve::Routes,
 };
 use portico_batch::policy::Policy;
@@ -67,16 +67,8 @@ impl Facts {
     }
 }
 
-fn in_display_order(mut jobs: Vec<Job>) -> Vec<Job> {
-    jobs.sort_by_cached_key(|job| {
-        let task = job.id.task().and_then(|task| task.parse::<u32>().ok());
-        (job.state.is_final(), std::cmp::Reverse(job.id.base()), task, job.raw_id)
-    });
-    jobs
-}
-
 pub fn routes() -> Router<Arc<Worker>> {
-    Router::new().json(read_queue).json(read_cluster)
+    Router::new().json(read_queue).json(forget_queue).json(read_history).json(read_cluster)
 }
 
 async fn read_queue(State(worker): Shared, request: ReadQueue) -> Result<Arc<Vec<Job>>, Problem> {
@@ -84,6 +76,15 @@ async fn read_queue(State(worker): Shared, request: ReadQueue) -> Result<Arc<Vec
         Scope::Mine => worker.facts.my_jobs.get(JUST_NOW).await,
         Scope::All => Ok(Arc::new(in_display_order(worker.scheduler.queue(Scope::All).await?))),
     }
+}
+
+async fn forget_queue(State(worker): Shared, _: ForgetQueue) -> Result<(), Problem> {
+    worker.facts.jobs_changed();
+    Ok(())
+}
+
+async fn read_history(State(worker): Shared, _: ReadHistory) -> Result<Vec<Job>, Problem> {
+    Ok(worker.scheduler.history().await)
 }
 
 async fn read_cluster(State(worker): Shared, _: ReadCluster) -> Result<Arc<ClusterSnapshot>, Problem> {

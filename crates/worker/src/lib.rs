@@ -3,6 +3,7 @@
 //! A worker answers HTTP on a Unix socket, and that socket is as good as a shell. It runs on one thread,
 //! so no file system call may be made on the event loop.
 
+mod account;
 mod apps;
 mod facts;
 mod files;
@@ -18,12 +19,22 @@ pub mod upstream;
 use std::{path::PathBuf, sync::Arc};
 
 use axum::extract::State;
-use portico_api::{UserPath, account::SchedulerKind};
+use portico_api::{UserPath, account::WorkerSettings};
 use portico_host::{Account, News};
 use portico_scheduler::Scheduler;
 pub use server::run;
 
+/// What the launcher tells a site's worker.
+pub struct Launched {
+    /// The only account that may connect.
+    pub front_uid: u32,
+    /// A front that expects another one finds this worker out of date.
+    pub stamp: String,
+}
+
 struct Worker {
+    settings: WorkerSettings,
+    launched: Option<Launched>,
     account: Arc<Account>,
     scheduler: Arc<dyn Scheduler>,
     news: News,
@@ -33,6 +44,8 @@ struct Worker {
     sessions: sessions::Sessions,
     submissions: jobs::Submissions,
     terminals: terminals::Terminals,
+    /// Each transfer, change and app's socket that is under way holds a clone.
+    busy: Arc<()>,
     retired: tokio::sync::Notify,
     stopped_listening: tokio_util::sync::CancellationToken,
 }
@@ -41,11 +54,13 @@ struct Worker {
 type Shared = State<Arc<Worker>>;
 
 impl Worker {
-    async fn new(wish: Option<SchedulerKind>) -> anyhow::Result<Arc<Self>> {
-        let account = Arc::new(Account::current()?);
+    async fn new(settings: WorkerSettings, launched: Option<Launched>) -> anyhow::Result<Arc<Self>> {
+        let mut account = Account::current()?;
+        account.in_pam_session = launched.is_some();
+        let account = Arc::new(account);
         let for_login = account.clone();
         tokio::spawn(async move { for_login.login_environment().await });
-        let scheduler = portico_scheduler::choose(wish, account.clone()).await;
+        let scheduler = portico_scheduler::choose(settings.scheduler, account.clone()).await;
         let news = News::default();
         Ok(Arc::new(Self {
             facts: facts::Facts::new(&scheduler, &news),
@@ -54,8 +69,11 @@ impl Worker {
             sessions: sessions::Sessions::default(),
             submissions: jobs::Submissions::default(),
             terminals: terminals::Terminals::default(),
+            busy: Arc::default(),
             retired: Default::default(),
             stopped_listening: Default::default(),
+            settings,
+            launched,
             account,
             scheduler,
             news,
@@ -68,6 +86,6 @@ impl Worker {
 
     /// Whether leaving now would lose something that lives only in this process.
     fn is_needed(&self) -> bool {
-        self.terminals.any_open() || self.sessions.any_launching()
+        self.terminals.count() > 0 || self.sessions.any_launching() || Arc::strong_count(&self.busy) > 1
     }
 }

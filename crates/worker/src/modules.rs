@@ -79,6 +79,10 @@ impl Modules {
         Ok(Self(modules))
     }
 
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
     /// The default version of a module, whatever the letter case of its name, and in whatever category.
     pub fn default_of(&self, name: &str) -> Option<&Module> {
         let is_named =

@@ -8,7 +8,10 @@ use std::{
 };
 
 use axum::body::Body;
-use futures_util::{FutureExt, future::BoxFuture};
+use futures_util::{
+    FutureExt,
+    future::{BoxFuture, select},
+};
 use http::{
     HeaderMap, HeaderValue, Request, Response, StatusCode, Uri, Version,
     header::{CONNECTION, UPGRADE},
@@ -26,16 +29,23 @@ use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
     net::UnixStream,
 };
-use tokio_util::sync::CancellationToken;
 
 const COPY_BUFFER_BYTES: usize = 16 << 10;
 
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin + 'static {}
 impl<S: AsyncRead + AsyncWrite + Send + Unpin + 'static> Stream for S {}
 
+/// What cuts a connection short.
+pub trait Until: Future<Output = ()> + Send + 'static {}
+impl<F: Future<Output = ()> + Send + 'static> Until for F {}
+
 /// Both ends of a private socket check who is at the other.
+pub fn is_account(stream: &UnixStream, uid: u32) -> bool {
+    stream.peer_cred().is_ok_and(|peer| peer.uid() == uid)
+}
+
 pub fn is_own_account(stream: &UnixStream) -> bool {
-    stream.peer_cred().is_ok_and(|peer| peer.uid() == rustix::process::geteuid().as_raw())
+    is_account(stream, rustix::process::geteuid().as_raw())
 }
 
 /// Copies both ways until both sides have closed.
@@ -67,8 +77,8 @@ impl Upstream {
         }
     }
 
-    /// Passes a client's request on. If it becomes a WebSocket, that lasts until either side closes or `until` fires.
-    pub async fn forward(&self, mut request: Request<Body>, until: &CancellationToken) -> io::Result<Response<Body>> {
+    /// Passes a client's request on. If it becomes a WebSocket, that lasts until either side closes or `until` ends.
+    pub async fn forward(&self, mut request: Request<Body>, until: impl Until) -> io::Result<Response<Body>> {
         let near = request.extensions_mut().remove::<OnUpgrade>();
         reset_hop_headers(request.headers_mut(), near.is_some());
         let mut response = self.send(request).await?;
@@ -76,11 +86,12 @@ impl Upstream {
         reset_hop_headers(response.headers_mut(), near.is_some());
         if let Some(near) = near {
             let far = hyper::upgrade::on(&mut response);
-            tokio::spawn(until.clone().run_until_cancelled_owned(async {
+            let carry = async {
                 if let Ok((near, far)) = tokio::try_join!(near, far) {
                     splice(TokioIo::new(near), TokioIo::new(far)).await;
                 }
-            }));
+            };
+            tokio::spawn(select(Box::pin(carry), Box::pin(until)).map(drop));
         }
         Ok(response)
     }

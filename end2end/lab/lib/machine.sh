@@ -29,7 +29,8 @@ set_hosts() {
 
 make_network() {
   local host ns clash
-  local -a lines=("$LAB_NET.1 portal")
+  # A hosts file has no wildcards. Session 0 is the one that `portico doctor` asks for.
+  local -a lines=("$LAB_NET.1 portal ${PORTAL_NAMES[*]/\*/0}" "$(address sso) $SSO_NAME")
   if [[ ! -e /sys/class/net/$BRIDGE ]]; then
     clash=$({ ip -4 route show table all match "$LAB_NET.0/24"
       ip -4 route show table all root "$LAB_NET.0/24"; } | sed '/^default/d')
@@ -73,7 +74,7 @@ check_machine() {
   for link in "${SYSTEM_LINKS[@]}"; do
     [[ ! -e $link ]] || is_our_link "$link" || die "$link exists and is not this lab's"
   done
-  for user in "${USERS[@]}"; do
+  for user in "${USERS[@]}" "$FRONT_USER"; do
     entry=$(getent passwd "$user") || continue
     [[ $entry == *":$TAG:"* ]] || die "user $user exists and is not the lab's"
   done
@@ -81,6 +82,7 @@ check_machine() {
 
 make_users() {
   local user home
+  id "$FRONT_USER" &>/dev/null || useradd --system -U -c "$TAG" -d /nonexistent -s /usr/sbin/nologin "$FRONT_USER"
   for user in "${USERS[@]}"; do
     home=$LAB_DIR/home/$user
     # "*" is no password at all; the default "!" would also lock out SSH keys.
@@ -93,5 +95,18 @@ make_users() {
     ln -sf "$ETC/ssh/config" "$home/.ssh/config"
     install -m 600 "$home/.ssh/id_ed25519.pub" "$home/.ssh/authorized_keys"
     chown -hR "$user:" "$home"
+  done
+}
+
+# make_crowd NAME...: plain accounts with empty homes.
+make_crowd() {
+  local user entry
+  for user; do
+    if entry=$(getent passwd "$user"); then
+      [[ $entry == *":$TAG:"* ]] || die "user $user exists and is not the lab's"
+    else
+      useradd -M -N -c "$TAG" -p '*' -K SUB_UID_COUNT=0 -K SUB_GID_COUNT=0 -d "$LAB_DIR/home/$user" -s /bin/bash "$user"
+    fi
+    [[ -d $LAB_DIR/home/$user ]] || install -d -m 700 -o "$user" "$LAB_DIR/home/$user"
   done
 }

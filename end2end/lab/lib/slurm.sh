@@ -5,9 +5,15 @@ node_ready() { [[ $(sinfo -h -n "$1" -p scavenger -o %t) =~ ^(idle|mix|alloc|com
 queue_drained() { [[ -z $(squeue -ah -t running,completing,suspended) ]]; }
 
 cancel_jobs() {
-  local user
-  for user in "${USERS[@]}"; do timeout 60 scancel --user="$user" || true; done
+  squeue -aho %A | xargs -r timeout 60 scancel || true
   await 20 queue_drained || true
+}
+
+# enrol NAME...: adds to the account "base" those that Slurm does not know yet.
+enrol() {
+  local new
+  new=$(comm -23 <(printf '%s\n' "$@" | sort) <(sacctmgr -nP show user format=user | sort) | paste -sd,)
+  [[ -z $new ]] || sacctmgr --immediate add user "$new" Account=base DefaultAccount=base >/dev/null
 }
 
 # seed FILE: pass each line of config/accounting/FILE to sacctmgr. To sacctmgr it is

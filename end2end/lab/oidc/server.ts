@@ -1,19 +1,18 @@
 // The lab's OpenID provider. The protocol is all oidc-provider's; this file supplies
 // the users and a login form.
 import { generateKeyPairSync, randomUUID } from "node:crypto";
+import { readFileSync } from "node:fs";
 import type { IncomingMessage } from "node:http";
+import { createServer } from "node:https";
 import { text } from "node:stream/consumers";
 import Provider, { type Account, type InteractionResults } from "oidc-provider";
+import { faults } from "./faults.js";
 
-const [issuer, userList, redirectList] = process.argv.slice(2);
-if (!issuer || !userList || !redirectList) {
-  throw new Error("usage: server.js ISSUER 'USER...' 'REDIRECT_URI...'");
-}
+const [issuer, tlsFolder] = process.argv.slice(2);
+if (!issuer || !tlsFolder) throw new Error("usage: server.js ISSUER TLS_FOLDER");
 
-/** Can sign in, but has no Unix account and is in no group. */
-const GUEST = "guest";
-const users = [...userList.split(" "), GUEST];
-const redirects = redirectList.split(" ");
+/** Each test's portal has a port of its own. */
+const PORTAL = /^https?:\/\/(portal\.lab\.test|localhost|127\.0\.0\.1)(:\d+)?(?<path>\/.*)$/;
 
 function page(body: string): string {
   return `<!doctype html><meta charset="utf-8"><title>Lab sign-in</title>${body}`;
@@ -28,7 +27,7 @@ function loginPage(refused: boolean): string {
 /** The subject of the user that the request's form names, if the password is right. */
 async function authenticate(request: IncomingMessage): Promise<string | undefined> {
   const form = new URLSearchParams(await text(request));
-  const name = users.find((user) => user === form.get("username"));
+  const name = form.get("username");
   return name && form.get("password") === `${name}-password` ? `id-${name}` : undefined;
 }
 
@@ -39,7 +38,6 @@ function account(sub: string): Account {
     claims: () => ({
       sub,
       name,
-      groups: name === GUEST ? [] : ["hpc"],
       preferred_username: name,
       email: `${name}@lab.test`,
       email_verified: true,
@@ -55,14 +53,13 @@ const provider = new Provider(issuer, {
       client_id: "portal",
       client_secret: "portal-secret",
       grant_types: ["authorization_code", "refresh_token"],
-      redirect_uris: redirects,
-      post_logout_redirect_uris: redirects.map((uri) => new URL("/", uri).href),
+      redirect_uris: ["https://portal.lab.test/auth/callback"],
     },
   ],
   jwks: { keys: [privateKey.export({ format: "jwk" })] },
   cookies: { keys: [randomUUID()] },
   pkce: { required: () => true },
-  claims: { email: ["email", "email_verified"], profile: ["name", "preferred_username", "groups"] },
+  claims: { email: ["email", "email_verified"], profile: ["name", "preferred_username"] },
   // Put the claims in the ID token as well as in userinfo.
   conformIdTokenClaims: false,
   findAccount: (_ctx, sub) => account(sub),
@@ -82,6 +79,11 @@ const provider = new Provider(issuer, {
     },
   },
 });
+
+provider.Client.prototype.redirectUriAllowed = (uri) => uri.match(PORTAL)?.groups?.path === "/auth/callback";
+provider.Client.prototype.postLogoutRedirectUriAllowed = (uri) => uri.match(PORTAL)?.groups?.path === "/";
+
+provider.use(faults(privateKey));
 
 // Asks for a password where one is needed, and grants every scope without asking.
 provider.use(async (ctx, next) => {
@@ -105,4 +107,5 @@ provider.use(async (ctx, next) => {
   ctx.redirect(await provider.interactionResult(ctx.req, ctx.res, result));
 });
 
-provider.listen(Number(new URL(issuer).port), "127.0.0.1");
+const [cert, key] = ["certificate", "key"].map((name) => readFileSync(`${tlsFolder}/${name}.pem`));
+createServer({ cert, key }, provider.callback()).listen(Number(new URL(issuer).port));

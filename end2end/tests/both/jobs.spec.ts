@@ -1,5 +1,5 @@
 import { unique } from "../../support/machine";
-import type { Job } from "../../support/portal";
+import type { Job } from "../../support/api";
 import { confirm, expect, goTo, test } from "../../support/test";
 
 test("a job is submitted from the form, and its output grows on the page", async ({ home, portal }) => {

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { send } from "../../support/http";
 import { clickTile, newNotebook, runCell, typeInTerminal } from "../../support/jupyter";
-import type { Session } from "../../support/portal";
+import type { Session } from "../../support/api";
 import { confirm, expect, test, WHILE_DOWN } from "../../support/test";
 
 test("one click opens a notebook, and its card shows the log and stops it", async ({ home, portal }) => {

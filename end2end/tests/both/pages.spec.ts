@@ -1,4 +1,4 @@
-import AxeBuilder from "@axe-core/playwright";
+import { expectAccessible } from "../../support/pages";
 import { expect, goTo, test, WHILE_DOWN } from "../../support/test";
 
 test("Home says what runs jobs, and the cluster page what is free", async ({ home, backEnd }) => {
@@ -13,24 +13,8 @@ test("every page is accessible in both themes, and fits a phone", async ({ home,
   const session = await portal.launch("cpu");
   portal.write("a-file-with-a-name-that-is-much-too-long-for-a-phone.txt", "text ".repeat(100));
   const paths = ["/", "/files", "/files/view?path=~/.hushlogin", "/jobs", "/jobs/new", `/jobs/${job}`];
-  for (const path of [...paths, "/apps", `/apps/${session.id}/log`, "/terminal", "/cluster"]) {
-    const awake = home.waitForEvent("websocket");
-    await home.goto(portal.url + path);
-    await awake;
-    await expect(home.getByRole("status", { name: "Loading" })).toHaveCount(0);
-    for (const [colorScheme, width] of [
-      ["light", 1366],
-      ["dark", 360],
-    ] as const) {
-      await home.emulateMedia({ colorScheme, reducedMotion: "reduce" });
-      await home.setViewportSize({ width, height: 740 });
-      await expect.poll(() => home.evaluate("document.documentElement.scrollWidth"), path).toBe(width);
-      const axe = new AxeBuilder({ page: home }).withTags(["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]);
-      const faults = (await axe.analyze()).violations.flatMap(({ id, nodes }) =>
-        nodes.map(({ html }) => `${id}: ${html}`),
-      );
-      expect(faults, `${path}, ${colorScheme}`).toEqual([]);
-    }
+  for (const path of [...paths, "/apps", `/apps/${session.id}/log`, "/terminal", "/cluster", "/settings"]) {
+    await expectAccessible(home, portal.url + path);
   }
 });
 
@@ -62,7 +46,7 @@ test("a page says when Portico is away, and catches up", async ({ home, portal, 
 test("an address that leads nowhere says so", async ({ home, portal, expectedErrors }) => {
   expectedErrors.push(/status of 404/);
   const sentences = {
-    "/nowhere": "Portico has no page at this address.",
+    "/nowhere": "There is no page at this address.",
     "/jobs/4000000": "There is no job 4000000.",
     "/jobs/x": "“x” is not a job id.",
     "/apps/abc": "You have no session abc.",

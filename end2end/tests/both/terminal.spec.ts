@@ -1,12 +1,5 @@
-import type { Page } from "@playwright/test";
+import { screen, type } from "../../support/pages";
 import { expect, goTo, test, WHILE_DOWN } from "../../support/test";
-
-const screen = (page: Page) => page.getByRole("region", { name: "Terminal" });
-
-async function type(page: Page, line: string) {
-  await expect(page.getByText("Connected", { exact: true })).toBeVisible();
-  await page.keyboard.type(`${line}\n`);
-}
 
 test("the terminal is the user's own login shell, at the size of the page", async ({ home, portal }) => {
   await goTo(home, "Terminal");

@@ -4,7 +4,8 @@ import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { clickTile, newNotebook, runCell } from "../../support/jupyter";
 import { account, processes, runAs } from "../../support/machine";
-import { Portal, type Session } from "../../support/portal";
+import type { Session } from "../../support/api";
+import { Portal } from "../../support/portal";
 import { expect, test } from "../../support/test";
 
 const CURL = ["curl", "--silent", "--show-error", "--noproxy", "*", "--max-time", "20"];

@@ -1,5 +1,5 @@
 import { runAs, until } from "../../support/machine";
-import type { Job } from "../../support/portal";
+import type { Job } from "../../support/api";
 import { expect, test } from "../../support/test";
 
 test("the form shows limits, names the one that is broken, and fixes it in a click", async ({ home }) => {

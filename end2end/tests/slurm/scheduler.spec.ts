@@ -2,7 +2,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { LAB_DIR, runAs, SYSTEM_PATH, unique, until } from "../../support/machine";
-import type { Job, Portal } from "../../support/portal";
+import type { Job } from "../../support/api";
+import type { Portal } from "../../support/portal";
 import { confirm, expect, goTo, test } from "../../support/test";
 
 /** Slurm's real commands, which fail in the given way while the file `fault` exists. */

@@ -19,21 +19,20 @@ use portico_api::{
     sessions::{GetSession, SessionId, SessionState},
 };
 use portico_app::links;
-use portico_host::random_hex;
 use serde::Deserialize;
 
-use super::cookies;
 use crate::{
-    auth::{Caller, Grant, Kind, id_of},
+    auth::{Caller, Grant, Kind, Terms, id_of},
     front::{Front, Shared},
-    origin::Origin,
+    origin::{self, Origin},
     peer::Peer,
 };
 
+const PASS: &str = "app";
 /// At the portal.
 pub const ASK: &str = "/auth/ticket";
-/// At the app's origin.
-pub const ARRIVE: &str = "/.portico/enter";
+/// Under the session's address.
+const ARRIVE: &str = ".portico/enter";
 
 #[derive(Deserialize)]
 pub struct Asking {
@@ -49,26 +48,30 @@ struct Arriving {
 }
 
 pub fn ask_for_ticket(origin: &Origin, session: &SessionId, request: &Request) -> Response {
-    // Another tab may be on the same way.
-    let mark = cookies::value(request.headers(), cookies::MARK).map_or_else(random_hex::<16>, str::to_owned);
-    let to = encode(request.uri().path_and_query().map_or("/", |path| path.as_str()));
+    let (mark, cookie) = origin.cookies().give_mark(request.headers());
+    let to = encode(origin::path_and_query(request));
     let url = origin.portal_url(&format!("{ASK}?session={session}&mark={}&to={to}", id_of(&mark)));
-    (cookies::set(cookies::MARK, mark, Kind::Ticket), Redirect::to(&url)).into_response()
+    (cookie, Redirect::to(&url)).into_response()
 }
 
 pub async fn give_ticket(
     State(front): Shared,
-    Extension(caller): Caller,
+    Caller { grant, person, .. }: Caller,
     Extension(origin): Extension<Origin>,
     Query(Asking { session, mark, to }): Query<Asking>,
 ) -> Result<Redirect, Problem> {
-    let found = front.worker.call(GetSession { id: session.clone() }).await;
+    let found = person.worker.call(GetSession { id: session.clone() }).await;
     if !found.is_ok_and(|found| found.state == SessionState::Ready) {
         return Ok(Redirect::to(&links::session(&session)));
     }
-    let ticket =
-        front.credentials.issue(Kind::Ticket, Some(&caller.id), &format!("{session} {} {mark}", caller.scope)).await?;
-    Ok(Redirect::to(&origin.app_url(session.as_str(), &format!("{ARRIVE}?ticket={ticket}&to={}", encode(&to)))))
+    let (owner, parent, scope) =
+        (grant.owner.clone(), Some(grant.id.clone()), format!("{session} {} {}", grant.scope, id_of(&mark)));
+    let ticket = front.credentials.issue(Terms { owner, parent, scope, ..Terms::of(Kind::Ticket) }).await?;
+    Ok(Redirect::to(&format!("{}{ARRIVE}?ticket={ticket}&to={}", origin.app_url(session.as_str()), encode(&to))))
+}
+
+pub fn is_arrival(request: &Request) -> bool {
+    request.uri().path().ends_with(ARRIVE)
 }
 
 pub async fn trade_ticket(
@@ -80,27 +83,40 @@ pub async fn trade_ticket(
 ) -> Result<Response, Problem> {
     let spent = || Problem::new(Code::Forbidden, "This address works once, in the browser that asked for it.");
     let Query(Arriving { ticket, to }) = Query::try_from_uri(request.uri()).map_err(|_| spent())?;
-    let ticket = front.credentials.redeem(Kind::Ticket, &ticket).await?.ok_or_else(spent)?;
-    let mark = cookies::value(request.headers(), cookies::MARK).ok_or_else(spent)?;
-    if ticket.scope != format!("{session} {peer} {}", id_of(mark)) {
+    let Grant { owner, parent, scope, .. } =
+        front.credentials.redeem(Kind::Ticket, &ticket).await?.ok_or_else(spent)?;
+    let mark = origin.cookies().mark(request.headers()).ok_or_else(spent)?;
+    if scope != format!("{session} {peer} {}", id_of(&id_of(mark))) {
         return Err(spent());
     }
-    let pass = front.credentials.issue(Kind::Pass, ticket.parent.as_deref(), &format!("{session} {peer}")).await?;
-    let is_path = to.starts_with('/') && to.bytes().all(|byte| byte.is_ascii_graphic());
-    let url = origin.app_url(session.as_str(), if is_path { &to } else { "/" });
-    Ok((cookies::set(cookies::PASS, pass, Kind::Pass), Redirect::to(&url)).into_response())
+    let scope = scope_of_pass(origin, session, peer);
+    let pass = front.credentials.issue(Terms { owner, parent, scope, ..Terms::of(Kind::Pass) }).await?;
+    let id = session.as_str();
+    let url = origin::local_path(&to).map_or_else(|| origin.app_url(id), |path| origin.app_origin(id) + path);
+    Ok((origin.cookies().set(PASS, pass), Redirect::to(&url)).into_response())
 }
 
-pub async fn pass(
+/// Apps that share an origin can reach into each other anyway, so one pass does for all of a user's there.
+fn scope_of_pass(origin: &Origin, session: &SessionId, peer: Peer) -> String {
+    format!("{} {peer}", if origin.is_shared_by_apps() { "*" } else { session.as_str() })
+}
+
+/// The sign-in that the request's pass stands for.
+pub async fn sign_in_of_pass(
     front: &Front,
+    origin: &Origin,
     session: &SessionId,
     peer: Peer,
     headers: &HeaderMap,
 ) -> Result<Option<Arc<Grant>>, Problem> {
-    let Some(secret) = cookies::value(headers, cookies::PASS) else { return Ok(None) };
-    Ok(front
-        .credentials
-        .find(Kind::Pass, &id_of(secret))
-        .await?
-        .filter(|pass| pass.scope == format!("{session} {peer}")))
+    let Some(secret) = origin.cookies().get(headers, PASS) else { return Ok(None) };
+    let pass = front.credentials.find(Kind::Pass, &id_of(secret)).await?;
+    match pass
+        .as_ref()
+        .filter(|pass| pass.scope == scope_of_pass(origin, session, peer))
+        .and_then(|pass| pass.parent.as_ref())
+    {
+        Some(sign_in) => front.credentials.find(Kind::SignIn, sign_in).await,
+        None => Ok(None),
+    }
 }

@@ -1,21 +1,23 @@
 //! A tile's button is a plain form. So it works before the page's wasm has arrived, and no pop-up blocker stops its tab.
 
 use axum::{
-    Form,
+    Extension, Form,
     extract::State,
     response::{IntoResponse, Redirect, Response},
 };
-use portico_api::{Endpoint, sessions::Launch};
+use portico_api::sessions::Launch;
 use portico_app::{Link, links};
 
-use crate::{front::Shared, pages};
+use crate::{api, auth::Caller, front::Shared, origin::Origin};
 
-pub async fn launch(State(front): Shared, Form(launch): Form<Launch>) -> Response {
-    match front.worker.call(launch).await {
-        Ok(launched) => {
-            Launch::ROUTE.changes.iter().for_each(|topic| front.changed(*topic));
-            Redirect::to(&links::session(&launched.id)).into_response()
-        }
-        Err(problem) => pages::failure(&problem, Some(Link { label: "Back to Portico", url: links::HOME.to_owned() })),
+pub async fn launch(
+    State(front): Shared,
+    caller: Caller,
+    Extension(origin): Extension<Origin>,
+    Form(launch): Form<Launch>,
+) -> Response {
+    match api::call(front.clone(), caller, origin, launch).await {
+        Ok(launched) => Redirect::to(&links::session(&launched.id)).into_response(),
+        Err(problem) => front.failure(&problem, Some(Link::new("Back to Home", links::HOME))),
     }
 }

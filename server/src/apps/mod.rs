@@ -1,6 +1,5 @@
-//! Apps run the user's own scripts, so each session has an origin of its own, which only its owner may enter.
+//! Apps run the user's own scripts, so they are never at the portal's origin, and only its owner enters each.
 
-mod cookies;
 mod entry;
 mod launch;
 
@@ -13,75 +12,94 @@ use axum::{
     routing::{get, post},
 };
 use http::{
-    HeaderValue,
+    HeaderName, HeaderValue,
     header::{ACCESS_CONTROL_ALLOW_CREDENTIALS, AUTHORIZATION, CONTENT_TYPE},
 };
 use portico_api::{
-    Code, Problem,
+    Access, Code, Problem,
     sessions::{SESSION_HEADER, SessionId},
 };
 use portico_app::{Link, links};
 
 use crate::{
-    auth,
+    auth::{self, Caller},
+    cookies,
     front::Front,
-    origin::{self, Origin},
-    pages,
+    origin::{self, Origin, Place},
     peer::Peer,
     worker,
 };
+
+/// With the last two, a user's app could have the site's proxy serve what it keeps from them.
+const NOT_FROM_AN_APP: [HeaderName; 3] = [
+    ACCESS_CONTROL_ALLOW_CREDENTIALS,
+    HeaderName::from_static("x-accel-redirect"),
+    HeaderName::from_static("x-sendfile"),
+];
 
 /// Those at the portal's own origin.
 pub fn routes() -> Router<Arc<Front>> {
     Router::new().route(links::LAUNCH, post(launch::launch)).route(entry::ASK, get(entry::give_ticket))
 }
 
-/// Answers every request at a session's origin.
-pub async fn proxy(front: &Front, origin: &Origin, session: &SessionId, peer: Peer, request: Request) -> Response {
+/// Answers every request at an app's origin.
+pub async fn proxy(front: &Arc<Front>, origin: &Origin, peer: Peer, request: Request) -> Response {
     let is_navigation = origin::is_navigation(&request);
-    match answer(front, origin, session, peer, request, is_navigation).await {
+    let (outcome, way_back) = match &origin.place {
+        Place::App(Some(session)) => {
+            (answer(front, origin, session, peer, request, is_navigation).await, Some(session))
+        }
+        _ => (Err(Problem::new(Code::NotFound, "No app is at this address.")), None),
+    };
+    match outcome {
         Ok(response) => response,
         Err(problem) if is_navigation => {
-            let url = origin.portal_url(&links::session_log(session));
-            pages::failure(&problem, Some(Link { label: "See this session in Portico", url }))
+            let to_session = way_back.map(|id| ("See this session in the portal", links::session_log(id)));
+            let (label, path) = to_session.unwrap_or(("Go to the portal", links::HOME.to_owned()));
+            front.failure(&problem, Some(Link::new(label, origin.portal_url(&path))))
         }
         Err(problem) => problem.into_response(),
     }
 }
 
 async fn answer(
-    front: &Front,
+    front: &Arc<Front>,
     origin: &Origin,
     session: &SessionId,
     peer: Peer,
     mut request: Request,
     is_navigation: bool,
 ) -> Result<Response, Problem> {
-    if request.uri().path() == entry::ARRIVE {
-        return entry::trade_ticket(front, origin, session, peer, request).await;
+    if entry::is_arrival(&request) {
+        return Box::pin(entry::trade_ticket(front, origin, session, peer, request)).await;
     }
-    let grant = match entry::pass(front, session, peer, request.headers()).await? {
-        Some(pass) => origin::require_own_page(&request).map(|()| pass)?,
+    let grant = match entry::sign_in_of_pass(front, origin, session, peer, request.headers()).await? {
+        Some(sign_in) => origin.require_own_page(&request).map(|()| sign_in)?,
         None => match auth::by_token(front, request.headers()).await? {
             Some(token) => token,
             None if is_navigation => return Ok(entry::ask_for_ticket(origin, session, &request)),
-            None => return Err(auth::not_signed_in()),
+            None => return Err(front.not_signed_in()),
         },
     };
+    let caller = Caller::new(front, grant, peer.address).await?;
+    caller.require(Access::Full)?;
+    caller.grant.touch();
 
     let headers = request.headers_mut();
     cookies::hide_ours(headers);
     headers.remove(AUTHORIZATION);
     // The worker knows only its own user's sessions, which is the check of ownership.
     headers.insert(SESSION_HEADER, HeaderValue::from_str(session.as_str()).map_err(Problem::internal)?);
-    let mut response = front.worker.forward(request, &grant.ended).await?;
+    let mut response = caller.forward(request).await?;
 
     if is_navigation && is_from_worker(&response) {
         let (status, body) = worker::read(response).await?;
         return Err(Problem::from_reply(status, &body));
     }
     cookies::refuse_ours(response.headers_mut());
-    response.headers_mut().remove(ACCESS_CONTROL_ALLOW_CREDENTIALS);
+    for name in NOT_FROM_AN_APP {
+        response.headers_mut().remove(name);
+    }
     Ok(response)
 }
 

@@ -5,21 +5,19 @@ use std::{
     io::{self, ErrorKind},
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     str::FromStr,
-    time::Duration,
 };
 
 use anyhow::Context;
 use futures_util::future::join_all;
 use portico_host::{host_name, private};
-use portico_worker::upstream::{Stream, is_own_account};
+use portico_worker::upstream::is_own_account;
 use tokio::net::{TcpListener, UnixListener};
 
 use super::state::Address;
-use crate::{front::Server, peer::Peer};
+use crate::{connection::accept_all, front::Server, peer::Peer};
 
 const DEFAULT_PORT: u16 = 8080;
 const PORTS_TO_TRY: usize = 20;
-const AFTER_ACCEPT_FAILURE: Duration = Duration::from_millis(100);
 
 /// The port that was asked for. Zero is any.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -71,15 +69,16 @@ impl Listeners {
 
     pub async fn serve(&self, server: Server) {
         let on_loopback = self.loopback.iter().map(|listener| {
-            accept_all(&server, async || {
+            accept_all(async || {
                 let (stream, theirs) = listener.accept().await?;
                 let peer = Peer::on_loopback(theirs, stream.local_addr()?);
-                stream.set_nodelay(true).map(|()| (stream, peer))
+                stream.set_nodelay(true).map(|()| server.clone().serve(stream, peer))
             })
         });
-        let on_private = accept_all(&server, async || {
+        let on_private = accept_all(async || {
             let (stream, _) = self.private.accept().await?;
-            is_own_account(&stream).then_some((stream, Peer::own_account())).ok_or(ErrorKind::PermissionDenied.into())
+            let serving = is_own_account(&stream).then(|| server.clone().serve(stream, Peer::own_account()));
+            serving.ok_or(ErrorKind::PermissionDenied.into())
         });
         tokio::join!(join_all(on_loopback), on_private);
     }
@@ -88,15 +87,6 @@ impl Listeners {
 impl Drop for Listeners {
     fn drop(&mut self) {
         fs::remove_file(&self.address.socket).ok();
-    }
-}
-
-async fn accept_all<S: Stream>(server: &Server, accept: impl AsyncFn() -> io::Result<(S, Peer)>) {
-    loop {
-        match accept().await {
-            Ok((stream, peer)) => drop(tokio::spawn(server.clone().serve(stream, peer))),
-            Err(_) => tokio::time::sleep(AFTER_ACCEPT_FAILURE).await,
-        }
     }
 }
 

@@ -10,7 +10,6 @@ use anyhow::{Context, ensure};
 pub use listen::Wish;
 use portico_api::account::GetMe;
 use portico_host::host_name;
-use tokio::signal::unix::{SignalKind, signal};
 
 use self::{
     listen::Listeners,
@@ -18,19 +17,16 @@ use self::{
 };
 use crate::{
     Personal,
-    auth::{Credentials, Kind},
+    auth::{Credentials, Kind, Owner, Terms},
     database,
-    front::Server,
+    front::{Front, Server},
+    origin::Addresses,
+    until_stopped,
     worker::Worker,
 };
 
 pub async fn serve(options: Personal, state_dir: Option<PathBuf>) -> anyhow::Result<()> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    tokio::select! {
-        outcome = start(options, State::open(state_dir)?) => outcome,
-        _ = interrupt.recv() => Ok(()),
-        _ = terminate.recv() => Ok(()),
-    }
+    until_stopped(start(options, State::open(state_dir)?)).await
 }
 
 async fn start(options: Personal, state: State) -> anyhow::Result<()> {
@@ -41,10 +37,11 @@ async fn start(options: Personal, state: State) -> anyhow::Result<()> {
     state.record(&listeners.address)?;
     let worker = Worker::personal(options.scheduler).await?;
     let me = worker.call(GetMe {}).await?;
-    let server = Server::start(database.clone(), worker, &state.instance());
+    let server = Server::start(Front::new(database, Addresses::Loopback(None), &state.instance()));
+    server.front.people.add(&Owner::default(), worker, None);
 
     welcome::introduce(&me, wish.taken_port(&listeners.address));
-    invite(&state, &Credentials::new(database), &listeners.address, &options).await?;
+    invite(&state, &server.front.credentials, &listeners.address, &options).await?;
     listeners.serve(server).await;
     Ok(())
 }
@@ -61,7 +58,7 @@ async fn join_running(state: &State, options: &Personal) -> anyhow::Result<()> {
 }
 
 async fn invite(state: &State, credentials: &Credentials, address: &Address, options: &Personal) -> anyhow::Result<()> {
-    let link = async || anyhow::Ok(welcome::link(address, &credentials.issue(Kind::Link, None, "").await?));
+    let link = async || anyhow::Ok(welcome::link(address, &credentials.issue(Terms::of(Kind::Link)).await?));
     welcome::print_link(address, &link().await?);
     if !options.no_browser && welcome::has_desktop() {
         welcome::open_browser(state.folder(), &link().await?);
@@ -72,7 +69,8 @@ async fn invite(state: &State, credentials: &Credentials, address: &Address, opt
 /// Only a person is told more than the token.
 pub async fn print_token(state_dir: Option<PathBuf>, for_person: bool) -> anyhow::Result<()> {
     let credentials = Credentials::new(database::open(State::open(state_dir)?.folder()).await?);
-    writeln!(std::io::stdout(), "{}", credentials.issue(Kind::Token, None, "").await?)?;
+    let terms = Terms { name: "From the command line".to_owned(), ..Terms::of(Kind::Token) };
+    writeln!(std::io::stdout(), "{}", credentials.issue(terms).await?)?;
     if for_person {
         let days = Kind::Token.lifetime().as_hours() / 24;
         eprintln!("Send it as \"Authorization: Bearer TOKEN\". It lasts {days} days, and is not shown again.");

@@ -17,7 +17,7 @@ pub fn introduce(me: &Me, taken_port: Option<u16>) {
 }
 
 pub fn link(address: &Address, secret: &str) -> String {
-    format!("http://localhost:{}{}", address.port, auth::link_path(secret))
+    format!("http://localhost:{}{}", address.port, auth::link::path(secret))
 }
 
 fn is_ssh_login() -> bool {

@@ -1,24 +1,28 @@
-//! The front's way to the user's worker. The user can tamper with their worker, so its replies are not trusted.
+//! The front's way to a user's worker. The user can tamper with their worker, so its replies are not trusted.
 
+mod launcher;
 mod start;
 
-use std::sync::Arc;
+use std::{io, sync::Arc};
 
 use axum::{
-    body::{Body, to_bytes},
+    body::{Body, HttpBody, to_bytes},
     extract::Request,
     response::Response,
 };
+use futures_util::{StreamExt, stream};
 use http::header::HOST;
+pub use launcher::Launcher;
 use portico_api::{Code, Endpoint, Problem, account::RetireWorker};
 use portico_worker::upstream::Upstream;
 use serde::de::DeserializeOwned;
-pub use start::{COMMAND, become_worker};
-use tokio_util::sync::CancellationToken;
+pub use start::{COMMAND, become_site_worker, become_worker};
 
-use crate::Scheduler;
+use crate::{Scheduler, auth::Caller};
 
 const MAX_REPLY_BYTES: usize = 128 << 20;
+/// A reply this short is on its way at once.
+const SHORT_REPLY_BYTES: u64 = 64 << 10;
 
 #[derive(Clone)]
 pub struct Worker(Upstream);
@@ -32,31 +36,65 @@ impl Worker {
             Self(Upstream::new(move || starter.clone().connect()))
         };
         // The question has a pool of its own, since a worker that leaves still answers for a moment.
-        connect().call(RetireWorker { unless_build: portico_host::build_id()? }).await?;
+        connect().call(RetireWorker { unless_build: portico_host::build_id()?, force: false }).await?;
         Ok(connect())
     }
 
-    pub async fn forward(&self, request: Request, until: &CancellationToken) -> Result<Response, Problem> {
-        self.0.forward(request, until).await.map_err(unreachable)
+    /// Asks it to leave, whatever it holds.
+    pub async fn dismiss(&self) -> Result<(), Problem> {
+        self.call(RetireWorker { unless_build: String::new(), force: true }).await.map(drop)
     }
 
     pub async fn open<E: Endpoint>(&self, call: E) -> Result<Response, Problem> {
-        let request = Request::builder().method(E::ROUTE.method).uri(call.url()).header(HOST, "localhost");
-        let request = request.body(Body::from(call.body().unwrap_or_default())).map_err(Problem::internal)?;
-        self.0.send(request).await.map_err(unreachable)
+        self.0.send(request_for(&call)?).await.map_err(unreachable)
     }
 
     pub async fn call<E: Endpoint<Reply: DeserializeOwned>>(&self, call: E) -> Result<E::Reply, Problem> {
-        let (status, body) = read(self.open(call).await?).await?;
+        self.call_within(call, MAX_REPLY_BYTES).await
+    }
+
+    pub async fn call_within<E: Endpoint<Reply: DeserializeOwned>>(
+        &self,
+        call: E,
+        bytes: usize,
+    ) -> Result<E::Reply, Problem> {
+        let (status, body) = read_within(self.open(call).await?, bytes).await?;
         portico_api::read_reply(status, &body)
     }
 }
 
-pub async fn read(response: Response) -> Result<(u16, Vec<u8>), Problem> {
-    let status = response.status().as_u16();
-    Ok((status, to_bytes(response.into_body(), MAX_REPLY_BYTES).await.map_err(unreachable)?.into()))
+impl Caller {
+    /// To their own worker. A socket or a long reply ends when their sign-in or token does.
+    pub async fn forward(&self, request: Request) -> Result<Response, Problem> {
+        let response = self.person.worker.0.forward(request, self.until_ended()).await.map_err(unreachable)?;
+        if response.body().size_hint().upper().is_some_and(|bytes| bytes <= SHORT_REPLY_BYTES) {
+            return Ok(response);
+        }
+        let (until, ended) = (self.until_ended(), self.grant.ended.clone());
+        // An error, so that the client does not take half a file for the whole.
+        let cut =
+            stream::once(
+                async move { ended.is_cancelled().then(|| Err(axum::Error::new(io::Error::other("signed out")))) },
+            );
+        let cut = cut.filter_map(std::future::ready);
+        Ok(response.map(|body| Body::from_stream(body.into_data_stream().take_until(until).chain(cut))))
+    }
 }
 
-fn unreachable(error: impl std::fmt::Display) -> Problem {
+pub fn request_for<E: Endpoint>(call: &E) -> Result<Request, Problem> {
+    let request = Request::builder().method(E::ROUTE.method).uri(call.url()).header(HOST, "localhost");
+    request.body(Body::from(call.body().unwrap_or_default())).map_err(Problem::internal)
+}
+
+pub async fn read(response: Response) -> Result<(u16, Vec<u8>), Problem> {
+    read_within(response, MAX_REPLY_BYTES).await
+}
+
+async fn read_within(response: Response, bytes: usize) -> Result<(u16, Vec<u8>), Problem> {
+    let status = response.status().as_u16();
+    Ok((status, to_bytes(response.into_body(), bytes).await.map_err(unreachable)?.into()))
+}
+
+pub fn unreachable(error: impl std::fmt::Display) -> Problem {
     Problem::new(Code::Unreachable, format!("Portico's worker is not answering: {error}."))
 }

@@ -1,4 +1,5 @@
-//! Finds a personal worker by connecting to its socket, and starts one if nobody is there.
+//! Finds a personal worker by connecting to its socket, and starts one if nobody is there. A worker of either kind
+//! begins here too.
 
 use std::{
     env, fs, io,
@@ -6,13 +7,16 @@ use std::{
         fd::{AsFd, OwnedFd},
         unix::{ffi::OsStrExt, net::UnixListener},
     },
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::Stdio,
     sync::{Arc, Mutex},
 };
 
+use anyhow::Context;
+use portico_api::account::WorkerSettings;
 use portico_host::{Account, OWN_PROGRAM, lock, private};
-use portico_worker::upstream::is_own_account;
+use portico_launcher::protocol;
+use portico_worker::{Launched, upstream::is_own_account};
 use sha2::{Digest, Sha256};
 use tokio::{net::UnixStream, process::Command};
 
@@ -63,8 +67,7 @@ impl Starter {
         }
         fs::remove_file(&socket).ok();
         let listener = OwnedFd::from(UnixListener::bind(&socket)?);
-        let log = private::open_to_append(&socket.with_extension("log"))?;
-        log.set_len(0)?;
+        let log = fresh_log(&socket.with_extension("log"))?;
         let mut worker = Command::new(OWN_PROGRAM);
         worker.arg0("portico").arg(COMMAND).arg(self.scheduler.name()).current_dir("/");
         worker.stdin(listener).stdout(Stdio::null()).stderr(log).spawn()?;
@@ -73,10 +76,33 @@ impl Starter {
 }
 
 pub async fn become_worker(scheduler: Scheduler) -> anyhow::Result<()> {
+    let settings = WorkerSettings { scheduler: scheduler.wish(), ..WorkerSettings::default() };
+    portico_worker::run(take_listener()?, settings, None).await
+}
+
+pub async fn become_site_worker() -> anyhow::Result<()> {
+    let given =
+        |name| env::var(name).with_context(|| format!("only the launcher runs this command, and it sets {name}"));
+    let settings = given(protocol::SETTINGS_VARIABLE)?;
+    let stamp = super::launcher::stamp(&given(protocol::STAMP_VARIABLE)?, &settings);
+    let launched = Launched { front_uid: given(protocol::FRONT_UID_VARIABLE)?.parse()?, stamp };
+    // It is the user's own, so that root holds no file open for them. A full /tmp is no reason to stay out.
+    if let Ok(log) = private::socket_folder().and_then(|folder| fresh_log(&folder.join("site-worker.log"))) {
+        rustix::stdio::dup2_stderr(log)?;
+    }
+    portico_worker::run(take_listener()?, serde_json::from_str(&settings)?, Some(launched)).await
+}
+
+fn fresh_log(path: &Path) -> io::Result<fs::File> {
+    let log = private::open_to_append(path)?;
+    log.set_len(0).map(|()| log)
+}
+
+fn take_listener() -> io::Result<UnixListener> {
     // Neither Ctrl-C for the front nor the end of the ssh login may reach the worker.
     rustix::process::setsid()?;
     let listener = io::stdin().as_fd().try_clone_to_owned()?;
     // Its children must not inherit the socket.
     rustix::stdio::dup2_stdin(fs::File::open("/dev/null")?)?;
-    portico_worker::run(listener.into(), scheduler.wish()).await
+    Ok(listener.into())
 }

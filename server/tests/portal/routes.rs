@@ -17,7 +17,6 @@ fn every_route() -> Vec<(&'static str, String)> {
     let pages = pages.iter().map(|page| ("GET", page.path().replace("{id}", "1")));
     let others = [
         ("POST", links::LAUNCH),
-        ("POST", links::SIGN_OUT),
         ("GET", "/auth/ticket"),
         ("GET", concat!(env!("PORTICO_ASSETS"), "/portico.js")),
         ("GET", "/no/such/route"),
@@ -57,6 +56,8 @@ async fn another_sites_page_cannot_use_the_cookie() -> Result<()> {
     for origin in ["http://localhost:1", "http://abc.localhost", "null"] {
         expect_all(&portal, every_route(), &[cookie, ("origin", origin)], StatusCode::FORBIDDEN).await?;
     }
+    let sign_out = vec![("POST", links::SIGN_OUT.to_owned())];
+    expect_all(&portal, sign_out, &[cookie, ("origin", "http://localhost:1")], StatusCode::FORBIDDEN).await?;
     let own = portal.send("GET", "/api/v1/me", &[cookie, ("origin", "http://localhost")]).await?;
     assert_eq!(own.status(), StatusCode::OK);
     Ok(())

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use portico_batch::words::{count, list, number};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Job, JobId};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Array {
     /// How many tasks are in each state, by its label.
     pub tasks: BTreeMap<String, u64>,

@@ -2,12 +2,16 @@
 
 mod array;
 mod explain;
+mod list;
 
 use std::sync::Arc;
 
+use crate::endpoint::Moment;
 pub use array::Array;
 use jiff::Timestamp;
+pub use list::{add_ended, in_display_order};
 use portico_batch::{Verdict, policy::Policy};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -27,6 +31,8 @@ endpoints! {
     ReadJobOutput => Raw: GET "/jobs/{id}/output", OK, Full, Worker;
     GetJobLog => JobLog: GET "/jobs/{id}/log", OK, Full, Worker;
     ReadQueue => Arc<Vec<Job>>: GET "/worker/jobs", OK, Internal, Worker;
+    ForgetQueue => (): DELETE "/worker/jobs", NO_CONTENT, Internal, Worker;
+    ReadHistory => Vec<Job>: GET "/worker/history", OK, Internal, Worker;
 }
 
 pub const IDEMPOTENCY_HEADER: &str = "idempotency-key";
@@ -69,7 +75,7 @@ impl From<u32> for JobId {
 }
 
 /// Slurm's state, in lower case. It is text, since each release of Slurm may add more.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct JobState(String);
 
 impl JobState {
@@ -92,14 +98,14 @@ impl JobState {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Exit {
     Code(i32),
     Signal(i32),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Job {
     pub id: JobId,
     /// Each task of an array has a number of its own.
@@ -117,8 +123,11 @@ pub struct Job {
     pub memory: Option<u64>,
     pub gpus: u64,
     pub gpu_model: String,
+    #[schemars(with = "Option<Moment>")]
     pub submitted: Option<Timestamp>,
+    #[schemars(with = "Option<Moment>")]
     pub started: Option<Timestamp>,
+    #[schemars(with = "Option<Moment>")]
     pub ended: Option<Timestamp>,
     /// In seconds.
     pub time_limit: Option<u64>,
@@ -130,7 +139,7 @@ pub struct Job {
     pub array: Option<Array>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Scope {
     /// The user's jobs in the queue, and those that ended in the last day.
@@ -140,8 +149,8 @@ pub enum Scope {
     All,
 }
 
-/// Jobs that are not over come first, and the newest first among each.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// Lists jobs. Those that are not over come first, and the newest first among each.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ListJobs {
     pub scope: Scope,
@@ -149,7 +158,7 @@ pub struct ListJobs {
     pub limit: Option<usize>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct JobList {
     pub total: usize,
     /// How many of the total are not over.
@@ -158,19 +167,30 @@ pub struct JobList {
     pub stale: Option<Stale>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// In display order. Everyone's jobs include those that the queue still remembers as over.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ReadQueue {
     pub scope: Scope,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// The shared queue shows a change in the user's jobs, so what the worker remembers of them is out of date.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ForgetQueue {}
+
+/// The user's jobs of the last day, from accounting.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ReadHistory {}
+
+/// Checks a script against your limits. It queues nothing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CheckJob {
     pub script: String,
     #[serde(default)]
     pub workdir: UserPath,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Checks a script and submits it. With an `Idempotency-Key` header, a repeat gets the first answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SubmitJob {
     pub script: String,
     #[serde(default)]
@@ -180,38 +200,42 @@ pub struct SubmitJob {
     pub force: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Submitted {
     pub id: JobId,
     /// What the site printed, and what Portico changed.
     pub notes: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// The rules that your jobs are checked against.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct GetLimits {}
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// One job, queued or long finished.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct GetJob {
     pub id: JobId,
 }
 
-/// A bare array id cancels the whole array. The reply is the job as it then stands.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Cancels a job. A bare array id cancels the whole array. The reply is the job as it then stands.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CancelJob {
     pub id: JobId,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// The bytes of a job's output.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ReadJobOutput {
     pub id: JobId,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// The ends of a job's output and error files.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct GetJobLog {
     pub id: JobId,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct JobLog {
     pub output: Log,
     /// Where the job sends its errors to another file.

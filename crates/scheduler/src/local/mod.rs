@@ -180,7 +180,7 @@ impl Scheduler for Local {
         let node =
             blocking(move || machine::node(&gpus).map_err(|error| Problem::io("read this machine's load", &error)))
                 .await?;
-        Ok(ClusterSnapshot { name: node.name.clone(), nodes: vec![node] })
+        Ok(ClusterSnapshot { name: node.name.clone(), nodes: vec![node], shows_everyone: Default::default() })
     }
 
     async fn policy(&self, nodes: &[Node]) -> Result<Policy, Problem> {
@@ -191,6 +191,10 @@ impl Scheduler for Local {
         let (mut jobs, since) = (self.read_all().await?.0, Timestamp::now() - crate::RECENT);
         jobs.retain(|job| !job.state.is_final() || scope == Scope::Mine && job.ended.or(job.started) > Some(since));
         Ok(jobs)
+    }
+
+    async fn history(&self) -> Vec<Job> {
+        self.queue(Scope::Mine).await.unwrap_or_default()
     }
 
     async fn job(&self, id: &JobId) -> Result<Option<Job>, Problem> {

@@ -13,7 +13,6 @@ mod submit;
 mod text;
 
 use std::{
-    collections::HashSet,
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -24,8 +23,8 @@ pub(crate) use commands::Commands;
 use portico_api::{
     Code, Problem,
     account::SchedulerKind,
-    cluster::ClusterSnapshot,
-    jobs::{Job, JobId, Scope, Submitted},
+    cluster::{ClusterSnapshot, Openness},
+    jobs::{Job, JobId, Scope, Submitted, add_ended},
 };
 use portico_batch::{Field, Finding, Node, policy::Policy, script};
 use portico_host::{Account, Cached, Freshness};
@@ -67,7 +66,7 @@ impl Slurm {
             config: Cached::new(config, || ()),
             history: Cached::new(history, || ()),
             my_queue: Queue::new(&["-t", "all", "-u", &account.name]),
-            whole_queue: Queue::new(&[]),
+            whole_queue: Queue::new(&["-t", "all"]),
             commands,
             account,
             folder: Default::default(),
@@ -90,12 +89,6 @@ impl Slurm {
     }
 }
 
-/// Where both know a job, the queue is the more recent.
-fn add_ended(jobs: &mut Vec<Job>, history: &[Job]) {
-    let queued: HashSet<_> = jobs.iter().map(|job| job.raw_id).collect();
-    jobs.extend(history.iter().filter(|job| job.state.is_final() && !queued.contains(&job.raw_id)).cloned());
-}
-
 #[async_trait]
 impl Scheduler for Slurm {
     fn kind(&self) -> SchedulerKind {
@@ -110,7 +103,13 @@ impl Scheduler for Slurm {
     async fn cluster(&self) -> Result<ClusterSnapshot, Problem> {
         let listing = self.commands.text("scontrol", &["-a", "-d", "-o", "show", "node"]);
         let (config, listing) = tokio::try_join!(self.config.get(CONFIG), listing)?;
-        Ok(ClusterSnapshot { name: config.get("ClusterName").to_owned(), nodes: nodes::parse(&listing) })
+        let is_open = |what| !config.get("PrivateData").is_empty() && !config.lists("PrivateData", what);
+        let shows_everyone = Openness { jobs: is_open("jobs"), nodes: is_open("nodes") && is_open("partitions") };
+        Ok(ClusterSnapshot {
+            name: config.get("ClusterName").to_owned(),
+            nodes: nodes::parse(&listing),
+            shows_everyone,
+        })
     }
 
     async fn policy(&self, nodes: &[Node]) -> Result<Policy, Problem> {
@@ -142,6 +141,10 @@ impl Scheduler for Slurm {
         let mut jobs = jobs?;
         add_ended(&mut jobs, &ended.unwrap_or_default());
         Ok(jobs)
+    }
+
+    async fn history(&self) -> Vec<Job> {
+        self.recently_ended().await.map(Arc::unwrap_or_clone).unwrap_or_default()
     }
 
     async fn job(&self, id: &JobId) -> Result<Option<Job>, Problem> {

@@ -81,7 +81,7 @@ impl App {
     }
 
     /// Every value is quoted for the shell on its way in, so a template cannot turn data into code by mistake.
-    pub fn script(&self, provider: &Provider, modules: Vec<String>) -> Result<String, Error> {
+    pub fn script(&self, provider: &Provider, modules: Vec<String>, base_path: &str) -> Result<String, Error> {
         let mut templates = Environment::new();
         templates.set_undefined_behavior(UndefinedBehavior::Strict);
         templates.set_formatter(|out, _, value| {
@@ -91,7 +91,7 @@ impl App {
             Ok(out.write_str(&quoted)?)
         });
         let folder = provider.folder.as_ref().map(|folder| folder.to_string_lossy().into_owned()).unwrap_or_default();
-        templates.render_str(&self.template, context! { modules, folder, program => self.program.as_str() })
+        templates.render_str(&self.template, context! { modules, folder, base_path, program => self.program.as_str() })
     }
 }
 
@@ -102,7 +102,7 @@ mod tests {
     #[test]
     fn values_reach_the_script_as_data() {
         let jupyter = App::built_in().unwrap().remove(0);
-        let script = jupyter.script(&Provider::default(), vec!["$(touch x); y".to_owned()]).unwrap();
+        let script = jupyter.script(&Provider::default(), vec!["$(touch x); y".to_owned()], "/").unwrap();
         assert!(
             script.contains("module load '$(touch x); y' || fail \"The module \"'$(touch x); y'\" could not"),
             "{script}"

@@ -12,6 +12,7 @@ use axum::{Router, extract::State};
 pub use definition::{App, Preset};
 use portico_api::{
     Code, Problem,
+    account::{ReadSoftware, SoftwareReport},
     cluster::ClusterSnapshot,
     events::Topic,
     jobs::Job,
@@ -157,6 +158,7 @@ fn offer(choice: &Choice, needs_install: bool) -> Offer {
         resources: resources.into_iter().flatten().collect(),
         place: place.iter().filter_map(|(option, label)| Some(format!("{label} {}", options.get(option)?))).collect(),
         uses_gpus: size.gpus > 0,
+        room: Some(choice.room.clone()),
         free_now: choice.free_now,
         holdup: holdup.map(str::to_owned),
         preemptable: choice.preemptable,
@@ -165,7 +167,17 @@ fn offer(choice: &Choice, needs_install: bool) -> Offer {
 }
 
 pub fn routes() -> Router<Arc<Worker>> {
-    Router::new().json(list_tiles)
+    Router::new().json(list_tiles).json(read_software)
+}
+
+async fn read_software(State(worker): Shared, _: ReadSoftware) -> Result<SoftwareReport, Problem> {
+    let software = worker.apps.software.get(Freshness::seconds(1, 1)).await?;
+    let place = |provider: &Provider| match &provider.folder {
+        Some(folder) => folder.display().to_string(),
+        None => format!("the module {}", provider.modules.join(", then ")),
+    };
+    let apps = worker.apps.all.iter().map(|app| (app.name.clone(), software.providers.get(&app.id).map(place)));
+    Ok(SoftwareReport { modules: software.module_count, apps: apps.collect() })
 }
 
 async fn list_tiles(State(worker): Shared, _: ListTiles) -> Result<Arc<TileList>, Problem> {

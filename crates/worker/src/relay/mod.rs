@@ -62,7 +62,7 @@ async fn host_app(folder: &Folder) -> anyhow::Result<()> {
         ready = runtime.until_ready(&record.name, &access) => ready?,
     }
 
-    let (listener, hosts) = listen(access.on_loopback, node).await.context("No port could be opened on the node")?;
+    let (listener, hosts) = listen(&access, node).await.context("No port could be opened on the node")?;
     let acceptor = access.keys.acceptor()?;
     folder.write(&Address { hosts, port: listener.local_addr()?.port() })?;
     tokio::select! {
@@ -74,15 +74,18 @@ async fn host_app(folder: &Folder) -> anyhow::Result<()> {
     }
 }
 
-/// The kernel picks the port. Slurm's name for a node and the node's own may differ, and either may be the one that resolves.
-async fn listen(on_loopback: bool, node: String) -> std::io::Result<(TcpListener, Vec<String>)> {
-    if on_loopback {
+/// The kernel picks the port, unless the site names a range. Slurm's name for a node and the node's own may differ,
+/// and either may be the one that resolves.
+async fn listen(access: &Access, node: String) -> std::io::Result<(TcpListener, Vec<String>)> {
+    if access.on_loopback {
         return Ok((TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?, vec![Ipv4Addr::LOCALHOST.to_string()]));
     }
-    let anywhere = [SocketAddr::from((Ipv6Addr::UNSPECIFIED, 0)), SocketAddr::from((Ipv4Addr::UNSPECIFIED, 0))];
+    let [first, last] = access.ports.unwrap_or_default();
+    let anywhere = |port| [SocketAddr::from((Ipv6Addr::UNSPECIFIED, port)), (Ipv4Addr::UNSPECIFIED, port).into()];
+    let candidates: Vec<_> = (first..=last).flat_map(anywhere).collect();
     let mut hosts = vec![node, host_name()];
     hosts.dedup();
-    Ok((TcpListener::bind(&anywhere[..]).await?, hosts))
+    Ok((TcpListener::bind(&candidates[..]).await?, hosts))
 }
 
 async fn carry(listener: TcpListener, acceptor: TlsAcceptor, socket: PathBuf) -> Infallible {

@@ -46,6 +46,13 @@ pub struct Record {
     pub relay: PathBuf,
     pub resources: Vec<String>,
     pub time_limit: Option<u64>,
+    /// The app's pages are under this, which ends with a slash.
+    #[serde(default = "root")]
+    pub base_path: String,
+}
+
+fn root() -> String {
+    "/".to_owned()
 }
 
 /// How to reach the app, and no one else. It is removed when the session is over.
@@ -57,6 +64,9 @@ pub struct Access {
     pub probe: String,
     /// The job runs on the worker's own machine.
     pub on_loopback: bool,
+    /// The first and the last that the relay may listen on.
+    #[serde(default)]
+    pub ports: Option<[u16; 2]>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -10,12 +10,13 @@ use std::{
 };
 
 use axum::extract::State;
+use http::HeaderMap;
 use jiff::Timestamp;
 use portico_api::{
     Code, Problem,
     account::SchedulerKind,
     events::Topic,
-    sessions::{Launch, Launched, SessionId},
+    sessions::{Launch, Launched, SessionId, split_url_template},
 };
 use portico_batch::{Field, Finding, Options, form};
 use portico_host::{Freshness, OWN_PROGRAM, blocking, host_name, private, random_hex};
@@ -38,11 +39,13 @@ const MAX_MODULES: usize = 100;
 const KEEP_NEW_COPIES_SECONDS: u64 = 86_400;
 
 /// A task of its own, so that a dropped connection cannot leave a job without its session.
-pub async fn launch(State(worker): Shared, request: Launch) -> Result<Launched, Problem> {
-    tokio::spawn(start(worker, request)).await.map_err(Problem::internal)?
+pub async fn launch((State(worker), headers): (Shared, HeaderMap), request: Launch) -> Result<Launched, Problem> {
+    tokio::spawn(start(worker, request, super::url_template(&headers).unwrap_or_default().to_owned()))
+        .await
+        .map_err(Problem::internal)?
 }
 
-async fn start(worker: Arc<Worker>, request: Launch) -> Result<Launched, Problem> {
+async fn start(worker: Arc<Worker>, request: Launch, url_template: String) -> Result<Launched, Problem> {
     let (app, preset) = worker.apps.find(&request.app, &request.preset)?;
     let situation = Situation::read(&worker, BEFORE_LAUNCH).await?;
     let mut plan = situation.plan(&worker.account, app, preset).map_err(|why| Problem::refused(vec![why]))?;
@@ -55,7 +58,7 @@ async fn start(worker: Arc<Worker>, request: Launch) -> Result<Launched, Problem
     }
     plan.modules.extend(module_names(&request.values.modules)?);
 
-    let session = create(&worker, app, &plan).await?;
+    let session = create(&worker, app, &plan, &url_template).await?;
     let id = session.id.clone();
     if plan.offer.needs_install {
         tokio::spawn(install_then_submit(worker, session, request, plan.choice.options));
@@ -78,17 +81,19 @@ fn module_names(entries: &[String]) -> Result<Vec<String>, Problem> {
     }
 }
 
-async fn create(worker: &Arc<Worker>, app: &App, plan: &Plan) -> Result<Arc<Session>, Problem> {
+async fn create(worker: &Arc<Worker>, app: &App, plan: &Plan, url_template: &str) -> Result<Arc<Session>, Problem> {
     let id: SessionId = random_hex::<5>().try_into()?;
+    let (_, base_path) = split_url_template(url_template, &id);
     let secret = random_hex::<24>();
     let access = Access {
         keys: Keys::generate().map_err(Problem::internal)?,
         authorization: app.access.authorization.replace("{secret}", &secret),
-        probe: app.access.probe.clone(),
+        probe: format!("{base_path}{}", app.access.probe.trim_start_matches('/')),
+        ports: worker.settings.node_ports,
         on_loopback: worker.scheduler.kind() == SchedulerKind::Local,
         secret,
     };
-    let script = app.script(&plan.provider, plan.modules.clone()).map_err(Problem::internal)?;
+    let script = app.script(&plan.provider, plan.modules.clone(), &base_path).map_err(Problem::internal)?;
     let mut record = Record {
         version: 1,
         app: app.id.clone(),
@@ -98,6 +103,7 @@ async fn create(worker: &Arc<Worker>, app: &App, plan: &Plan) -> Result<Arc<Sess
         relay: PathBuf::new(),
         resources: plan.offer.resources.clone(),
         time_limit: plan.choice.size.time.seconds(),
+        base_path,
     };
     super::scan(worker).await?;
     let running = worker.sessions.all().into_iter().filter(|session| !session.is_concluded());
@@ -105,11 +111,12 @@ async fn create(worker: &Arc<Worker>, app: &App, plan: &Plan) -> Result<Arc<Sess
     let (folder, base) =
         (Folder(super::parent_folder(worker).await?.join(id.as_str())), worker.scheduler.folder().await?.to_owned());
 
+    let of_site = worker.settings.node_binary.clone().map(PathBuf::from);
     let _no_scan = worker.sessions.scanned.lock().await;
     let (folder, record) = blocking(move || {
         let mut write = || {
             private::folder(&base)?;
-            record.relay = shared_copy(&base.join("bin"), &in_use)?;
+            record.relay = of_site.clone().map_or_else(|| shared_copy(&base.join("bin"), &in_use), Ok)?;
             private::folder(&folder.0)?;
             private::write(&folder.0.join(folder::SCRIPT), script.as_bytes())?;
             folder.write(&access)?;

@@ -19,6 +19,7 @@ use axum::{Router, body::Body, extract::State};
 use http::{HeaderMap, Request, Response};
 use portico_api::{
     Code, Problem,
+    account::SessionStatus,
     events::Topic,
     files::Log,
     serve::Routes,
@@ -50,6 +51,11 @@ async fn parent_folder(worker: &Worker) -> Result<PathBuf, Problem> {
 impl Sessions {
     fn all(&self) -> Vec<Arc<Session>> {
         lock(&self.known).values().cloned().collect()
+    }
+
+    pub fn live(&self) -> Vec<SessionStatus> {
+        let live = self.all().into_iter().map(|session| session.view(None)).filter(|view| !view.state.is_over());
+        live.map(|view| SessionStatus { id: view.id, state: view.state, job_id: view.job_id }).collect()
     }
 
     pub fn any_launching(&self) -> bool {
@@ -106,7 +112,7 @@ async fn find(worker: &Arc<Worker>, id: &str) -> Result<Arc<Session>, Problem> {
 
 /// Carries a request to a session's app.
 pub async fn forward(worker: &Arc<Worker>, id: &str, request: Request<Body>) -> Result<Response<Body>, Problem> {
-    find(worker, id).await?.forward(request).await
+    find(worker, id).await?.forward(request, worker.busy.clone()).await
 }
 
 pub fn routes() -> Router<Arc<Worker>> {

@@ -1,8 +1,9 @@
 //! One session, as this worker knows it.
 
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use axum::body::Body;
+use futures_util::FutureExt;
 use http::{Request, Response};
 use portico_api::{
     Code, Problem,
@@ -62,14 +63,16 @@ impl Session {
         let standing = self.standing();
         let (state, reason) = standing.state(&self.record);
         let started = standing.progress.started.as_ref();
+        let url = url_template.filter(|_| state == SessionState::Ready).map(|template| self.url(template));
+        let elsewhere = || "It was launched at another portal, whose addresses differ. Open it there.".to_owned();
         api::Session {
             id: self.id.clone(),
             app: self.record.app.clone(),
             name: self.record.name.clone(),
             state,
             job_id: standing.progress.queued.as_ref().map(|queued| queued.job.clone()),
-            url: url_template.filter(|_| state == SessionState::Ready).map(|url| url.replace("{id}", self.id.as_str())),
-            reason,
+            reason: matches!(url, Some(None)).then(elsewhere).or(reason),
+            url: url.flatten(),
             installing: standing.launching == Some(Launching::Installing),
             resources: self.record.resources.clone(),
             node: started.map(|started| started.node.clone()),
@@ -78,6 +81,12 @@ impl Session {
             // An administrator may have changed it.
             time_limit: standing.job().map_or(self.record.time_limit, |job| job.time_limit),
         }
+    }
+
+    /// An app is told its path as it starts. It cannot be shown at a portal that keeps apps under another.
+    fn url(&self, template: &str) -> Option<String> {
+        let (origin, wanted) = api::split_url_template(template, &self.id);
+        self.record.base_path.starts_with(&wanted).then(|| format!("{origin}{}", self.record.base_path))
     }
 
     /// Changes what is known, and announces it if it shows.
@@ -139,12 +148,13 @@ impl Session {
         self.tunnel.get_or_try_init(open).await
     }
 
-    pub async fn forward(&self, request: Request<Body>) -> Result<Response<Body>, Problem> {
+    pub async fn forward(&self, request: Request<Body>, busy: Arc<()>) -> Result<Response<Body>, Problem> {
         let name = &self.record.name;
         if self.is_concluded() {
             return Err(Problem::new(Code::Unreachable, format!("This session of {name} is over.")));
         }
-        let answer = self.tunnel().await?.forward(request, &self.over).await;
+        let until = self.over.clone().cancelled_owned().map(move |()| drop(busy));
+        let answer = self.tunnel().await?.forward(request, until).await;
         answer.map_err(|error| Problem::new(Code::Unreachable, format!("{name} is not answering: {error}.")))
     }
 }

@@ -6,10 +6,12 @@ use axum::body::Body;
 use http::{HeaderValue, Request, Response, header::AUTHORIZATION};
 use tokio::{net::TcpStream, time::timeout};
 use tokio_rustls::{TlsConnector, client::TlsStream};
-use tokio_util::sync::CancellationToken;
 
 use super::folder::{Access, Address};
-use crate::{relay::Keys, upstream::Upstream};
+use crate::{
+    relay::Keys,
+    upstream::{Until, Upstream},
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -36,7 +38,7 @@ impl Tunnel {
         self.relay.clone().dial().await.map(drop)
     }
 
-    pub async fn forward(&self, mut request: Request<Body>, until: &CancellationToken) -> io::Result<Response<Body>> {
+    pub async fn forward(&self, mut request: Request<Body>, until: impl Until) -> io::Result<Response<Body>> {
         request.headers_mut().insert(AUTHORIZATION, self.authorization.clone());
         self.upstream.forward(request, until).await
     }

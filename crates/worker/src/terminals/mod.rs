@@ -38,8 +38,8 @@ impl Terminals {
         terminals
     }
 
-    pub fn any_open(&self) -> bool {
-        !self.open().is_empty()
+    pub fn count(&self) -> usize {
+        self.open().len()
     }
 }
 

@@ -1,31 +1,31 @@
-//! The API below the gate. The front answers from its feeds, and passes every other endpoint to the worker.
+//! Passes a request of the API on to the caller's worker, and its reply back.
 
 use std::sync::Arc;
 
 use axum::{
-    Extension, Router,
+    Extension,
     body::HttpBody,
     extract::{Request, State},
     response::Response,
-    routing::any,
 };
 use http::{
     HeaderMap, HeaderValue, Method,
     header::{CONTENT_DISPOSITION, CONTENT_TYPE},
 };
 use portico_api::{
-    Access, Problem, Route, Server,
-    events::WatchEvents,
+    Endpoint, Problem, Route,
     jobs::IDEMPOTENCY_HEADER,
-    serve::{MAX_BODY_BYTES, Routes, no_such_route, too_large},
+    serve::{MAX_BODY_BYTES, too_large},
     sessions::URL_TEMPLATE_HEADER,
 };
+use serde::de::DeserializeOwned;
 
+use super::audited;
 use crate::{
     auth::Caller,
-    events, feeds,
     front::{Front, Shared},
     origin::Origin,
+    worker,
 };
 
 /// No other header passes, in either direction. A worker sees no cookie or token, and sets no cookie or policy.
@@ -55,35 +55,49 @@ const FROM_WORKER: &[&str] = &[
     "upgrade",
 ];
 
-pub fn routes(front: &Arc<Front>) -> Router {
-    let own = feeds::routes().raw::<WatchEvents, _>(events::watch);
-    let of_worker = portico_api::routes().filter(|route| route.server == Server::Worker);
-    let router = of_worker.filter(|route| route.access != Access::Internal).fold(own, |router, route| {
-        router.at(route, move |front, caller, origin, request| forward(route, front, caller, origin, request))
-    });
-    let router = router.method_not_allowed_fallback(no_such_route).route("/api/{*rest}", any(no_such_route));
-    router.with_state(front.clone())
-}
-
-async fn forward(
+pub async fn handle(
     route: &'static Route,
     State(front): Shared,
-    Extension(caller): Caller,
+    caller: Caller,
     Extension(origin): Extension<Origin>,
-    mut request: Request,
+    request: Request,
 ) -> Result<Response, Problem> {
+    let Some(action) = audited::action_of(route).filter(|_| front.site.is_some()) else {
+        return forward(route, &caller, &origin, request).await;
+    };
+    // A task of its own, since the worker goes on when the client hangs up, and so must the record.
+    let work = tokio::spawn(async move {
+        let (mut parts, body) = request.into_parts();
+        let target = audited::target(action, &mut parts).await?;
+        let response = forward(route, &caller, &origin, Request::from_parts(parts, body)).await?;
+        audited::record(&front, &caller, action, target, response).await
+    });
+    work.await.map_err(Problem::internal)?
+}
+
+/// For the front's own routes, which thus do just what the API would.
+pub async fn call<E>(front: Arc<Front>, caller: Caller, origin: Origin, call: E) -> Result<E::Reply, Problem>
+where
+    E: Endpoint<Reply: DeserializeOwned>,
+{
+    caller.require(E::ROUTE.access)?;
+    let response = handle(const { &E::ROUTE }, State(front), caller, Extension(origin), worker::request_for(&call)?);
+    let (status, body) = worker::read(response.await?).await?;
+    portico_api::read_reply(status, &body)
+}
+
+async fn forward(route: &Route, caller: &Caller, origin: &Origin, mut request: Request) -> Result<Response, Problem> {
     // The worker would hang up half way, and its reason would be lost.
     if route.method == Method::POST && request.body().size_hint().lower() > MAX_BODY_BYTES as u64 {
         return Err(too_large());
     }
     keep_only(request.headers_mut(), TO_WORKER);
-    let template = origin.app_url("{id}", "/").try_into().map_err(Problem::internal)?;
-    request.headers_mut().insert(URL_TEMPLATE_HEADER, template);
-    let mut response = front.worker.forward(request, &caller.ended).await?;
+    request.headers_mut().insert(URL_TEMPLATE_HEADER, origin.app_url("{id}").try_into().map_err(Problem::internal)?);
+    let mut response = caller.forward(request).await?;
     keep_only(response.headers_mut(), FROM_WORKER);
     make_inert(response.headers_mut());
     if response.status().is_success() {
-        route.changes.iter().for_each(|topic| front.changed(*topic));
+        route.changes.iter().for_each(|topic| caller.person.changed(*topic));
     }
     Ok(response)
 }

@@ -1,0 +1,87 @@
+//! Reads an administrator's files, for the launcher and the front alike.
+
+use std::{fs::File, io, os::unix::fs::MetadataExt, path::Path};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::de::DeserializeOwned;
+
+/// How alike two keys must be for one to be taken as a slip for the other.
+const ALIKE: f64 = 0.7;
+
+/// Whoever can write such a file decides who becomes whom, so it must be root's or our own, and nobody else's to write.
+pub fn read(path: &Path) -> Result<String> {
+    let name = path.display();
+    let file = File::open(path).with_context(|| format!("{name} cannot be read"))?;
+    let status = file.metadata()?;
+    ensure!(
+        [0, nix::unistd::geteuid().as_raw()].contains(&status.uid()),
+        "{name} belongs to another account. Run: chown root {name}"
+    );
+    ensure!(status.mode() & 0o022 == 0, "{name} can be written by other accounts. Run: chmod go-w {name}");
+    let text = io::read_to_string(file).with_context(|| format!("{name} cannot be read"))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+pub fn load<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    parse(&read(path)?).with_context(|| path.display().to_string())
+}
+
+pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
+    toml::from_str(text).map_err(|error| {
+        let message = error.message().trim_end();
+        let message = explain_unknown_key(message).unwrap_or_else(|| message.replace("missing field", "missing key"));
+        match error.span().filter(|span| span.end > 0).and_then(|span| text.get(..span.start)) {
+            Some(before) => anyhow!("line {}: {message}", before.matches('\n').count() + 1),
+            None => anyhow!(message),
+        }
+    })
+}
+
+/// serde lists the keys that it expected, each in backticks, after the one that it found.
+fn explain_unknown_key(message: &str) -> Option<String> {
+    let names: Vec<_> = message.strip_prefix("unknown field ")?.split('`').skip(1).step_by(2).collect();
+    let (unknown, known) = names.split_first()?;
+    let likeness = |name: &str| strsim::jaro_winkler(&unknown.to_lowercase(), name);
+    let nearest = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))?;
+    Some(if likeness(nearest) >= ALIKE {
+        format!("unknown key `{unknown}`. Did you mean `{nearest}`?")
+    } else {
+        format!("unknown key `{unknown}`. The nearest is `{nearest}`; the keys here are {}", known.join(", "))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{fs, os::unix::fs::PermissionsExt};
+
+    use super::*;
+
+    #[derive(Debug, PartialEq, serde::Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Example {
+        front_user: String,
+        min_uid: Option<u32>,
+    }
+
+    fn complaint(text: &str) -> String {
+        parse::<Example>(text).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn a_fault_is_named_with_its_line() {
+        let slip = complaint("front_user = 'a'\n\n# floor\nminuid = 3\n");
+        assert_eq!(slip, "line 4: unknown key `minuid`. Did you mean `min_uid`?");
+        assert!(complaint("zzz = 1").ends_with("the keys here are front_user, min_uid"));
+        assert!(complaint("front_user = 'a'\r\nmin_uid = '3'").starts_with("line 2: invalid type"));
+        assert_eq!(complaint(""), "missing key `front_user`");
+    }
+
+    #[test]
+    fn a_file_from_windows_is_read_and_one_that_others_can_write_is_not() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, "\u{feff}front_user = 'a'\r\n").unwrap();
+        assert_eq!(load::<Example>(file.path()).unwrap(), Example { front_user: "a".into(), min_uid: None });
+        fs::set_permissions(&file, fs::Permissions::from_mode(0o664)).unwrap();
+        assert!(read(file.path()).unwrap_err().to_string().contains("chmod go-w"));
+    }
+}

@@ -1,0 +1,74 @@
+//! Which of the worker's operations go into the audit trail, and in what words.
+
+use axum::{
+    RequestPartsExt,
+    body::{Body, to_bytes},
+    extract::RawPathParams,
+    response::Response,
+};
+use http::{StatusCode, request::Parts};
+use portico_api::{
+    Endpoint, Problem, Route,
+    files::DeleteFile,
+    jobs::{CancelJob, JobId, SubmitJob},
+    serve::InUrl,
+    sessions::{ForgetSession, Launch, SessionId, StopSession},
+    terminals::OpenTerminal,
+};
+use serde::Deserialize;
+
+use crate::{audit::Action, auth::Caller, front::Front, worker};
+
+const MAX_REPLY_BYTES: usize = 1 << 20;
+const AUDITED: [(Route, Action); 7] = [
+    (SubmitJob::ROUTE, Action::SubmitJob),
+    (CancelJob::ROUTE, Action::CancelJob),
+    (Launch::ROUTE, Action::LaunchSession),
+    (StopSession::ROUTE, Action::StopSession),
+    (ForgetSession::ROUTE, Action::DeleteSession),
+    (DeleteFile::ROUTE, Action::DeleteFile),
+    (OpenTerminal::ROUTE, Action::OpenTerminal),
+];
+
+pub fn action_of(route: &Route) -> Option<Action> {
+    let found = AUDITED.into_iter().find(|(audited, _)| audited.method == route.method && audited.path == route.path);
+    found.map(|(_, action)| action)
+}
+
+/// What the request names. `None` if it makes something new.
+pub async fn target(action: Action, request: &mut Parts) -> Result<Option<String>, Problem> {
+    if action == Action::DeleteFile {
+        let InUrl(DeleteFile { path, recursive }) = request.extract().await?;
+        return Ok(Some(path.spelling() + if recursive { " (with its contents)" } else { "" }));
+    }
+    let in_path = request.extract::<RawPathParams>().await.ok();
+    Ok(in_path.and_then(|all| all.iter().next().map(|(_, id)| id.to_owned())))
+}
+
+/// A worker's words never reach an administrator, so only a well-formed id is taken from its reply.
+pub async fn record(
+    front: &Front,
+    caller: &Caller,
+    action: Action,
+    target: Option<String>,
+    response: Response,
+) -> Result<Response, Problem> {
+    #[derive(Deserialize)]
+    struct Made {
+        id: String,
+    }
+    let status = response.status();
+    // Such a job may be queued, and such a deletion may have got half way.
+    let is_doubtful =
+        status == StatusCode::GATEWAY_TIMEOUT || action == Action::DeleteFile && status != StatusCode::NOT_FOUND;
+    if !status.is_success() && !is_doubtful {
+        return Ok(response);
+    }
+    let (head, body) = response.into_parts();
+    let body = to_bytes(body, MAX_REPLY_BYTES).await;
+    let made = body.as_ref().ok().and_then(|body| serde_json::from_slice::<Made>(body).ok()).map(|made| made.id);
+    let made = made.filter(|id| id.parse::<JobId>().is_ok() || id.parse::<SessionId>().is_ok());
+    let outcome = if status.is_success() { String::new() } else { format!(" (failed with {})", status.as_u16()) };
+    front.audit(caller, action, target.or(made).unwrap_or_default() + &outcome).await;
+    Ok(Response::from_parts(head, Body::from(body.map_err(worker::unreachable)?)))
+}

@@ -1,0 +1,240 @@
+//! Site mode: one portal for everyone, with single sign-on, and each user's worker started by the launcher.
+
+mod accounts;
+mod admin;
+mod appearance;
+mod config;
+pub mod doctor;
+mod listen;
+mod oidc;
+mod sign_in;
+mod tls;
+
+use std::{
+    fs::{File, TryLockError},
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use axum::Router;
+use http::HeaderMap;
+use nix::unistd::Group;
+use portico_api::{
+    Code, Problem,
+    account::{GetMe, SchedulerKind, WorkerSettings},
+};
+use portico_host::{blocking, lock, private};
+use portico_launcher::protocol::{Admission, Refusal};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::prelude::*;
+
+use self::{
+    appearance::Appearance,
+    config::{Config, LogFormat},
+    listen::Listeners,
+    oidc::Provider,
+};
+use crate::{
+    audit,
+    auth::id_of,
+    database,
+    front::{Front, Server},
+    origin::Addresses,
+    peer::Peer,
+    people::Common,
+    worker::{Launcher, Worker},
+};
+
+pub const DEFAULT_CONFIG: &str = "/etc/portico/portico.toml";
+const MOST_THREADS: usize = 4;
+const MIN_SCRAPE_TOKEN_CHARS: usize = 16;
+const THIN_OUT_EVERY: Duration = Duration::from_secs(3600);
+/// How soon a change to the certificate, or to how the site looks, is taken up.
+const LOOK_AT_FILES_EVERY: Duration = Duration::from_secs(2);
+
+pub struct Site {
+    pub config: Config,
+    pub launcher: Arc<Launcher>,
+    pub feeds: Arc<Common>,
+    /// `None` where the site's own proxy signs people in.
+    provider: Option<Provider>,
+    appearance: Mutex<Arc<Appearance>>,
+    /// Its digest.
+    scrape_token: Option<String>,
+}
+
+pub fn serve(file: &Path) -> Result<()> {
+    ensure!(
+        !nix::unistd::geteuid().is_root() && !nix::unistd::getuid().is_root(),
+        "a site's front must not run as root. Run it as the launcher's front_user, which is portico by default"
+    );
+    let config = Config::load(file)?;
+    let log = tracing_subscriber::fmt().with_target(false).with_writer(std::io::stderr);
+    match config.log {
+        LogFormat::Json => log.json().flatten_event(true).finish().with(crate::wanted(LevelFilter::INFO)).init(),
+        LogFormat::Text => log.finish().with(crate::wanted(LevelFilter::INFO)).init(),
+    }
+    // Each user takes some descriptors, and the usual limit of 1,024 is there only for old programs' sake.
+    let files = rustix::process::getrlimit(rustix::process::Resource::Nofile);
+    rustix::process::setrlimit(
+        rustix::process::Resource::Nofile,
+        rustix::process::Rlimit { current: files.maximum, ..files },
+    )
+    .ok();
+    let _lock = hold_state(&config.state_dir)?;
+    // Before any thread starts, since this reads the environment and sets the umask.
+    let listeners = Listeners::bind(&config)?;
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+    crate::on_threads(threads, run(config, file.to_owned(), listeners))
+}
+
+fn hold_state(folder: &Path) -> Result<File> {
+    let open = private::folder(folder).and_then(|()| private::open_to_append(&folder.join("lock")));
+    let file = open.with_context(|| format!("state_dir {} cannot be used", folder.display()))?;
+    match file.try_lock() {
+        Err(TryLockError::WouldBlock) => bail!("another portal is running with the state_dir {}", folder.display()),
+        outcome => Ok(outcome.map(|()| file)?),
+    }
+}
+
+async fn run(config: Config, file: PathBuf, listeners: Listeners) -> Result<()> {
+    // Files are read again unasked, so a hook that sends this must not end the portal.
+    let _hangups = signal(SignalKind::hangup())?;
+    let database = database::open_on_local_disk(&config.state_dir).await?;
+    let certificates = config.tls.clone().map(tls::Certificates::load).transpose()?;
+    let site = Arc::new(Site::new(config).await?);
+    let Config { lifetimes, url, .. } = &site.config;
+
+    let front = Front::new(database, Addresses::Site(site.config.addresses().into()), &id_of(&url.to_string())[..8]);
+    let credentials = front.credentials.limited_to(lifetimes.idle.0, lifetimes.sign_in.0).await?;
+    let server = Server::start(Front { credentials, site: Some(site.clone()), ..front });
+    let front = server.front.clone();
+    tokio::spawn(appearance::keep_current(front.clone(), site.clone(), file));
+    tokio::spawn(thin_out_audit(front.clone(), lifetimes.audit.0.as_secs()));
+    let acceptor = certificates.map(tls::Certificates::keep_current).transpose()?;
+
+    tracing::info!(url = %url, apps_url = site.config.addresses().apps, listen = %listeners, "the portal is serving");
+    crate::until_stopped(listeners.serve(server, acceptor)).await?;
+    Ok(front.credentials.save().await?)
+}
+
+async fn thin_out_audit(front: Arc<Front>, keep_seconds: i64) {
+    loop {
+        if let Err(error) = audit::thin_out(&front.database, keep_seconds).await {
+            tracing::warn!(%error, "the audit trail was not thinned out");
+        }
+        tokio::time::sleep(THIN_OUT_EVERY).await;
+    }
+}
+
+/// They need the [`Site`] as an extension.
+pub fn open_routes() -> Router<Arc<Front>> {
+    sign_in::routes().merge(appearance::logo_route())
+}
+
+/// A personal portal has them too, and no administrator.
+pub fn api_routes() -> Router<Arc<Front>> {
+    admin::routes().merge(appearance::routes())
+}
+
+fn launcher_for(config: &Config, scheduler: SchedulerKind) -> Result<Arc<Launcher>> {
+    let settings = WorkerSettings {
+        scheduler: Some(scheduler),
+        node_binary: config.node_binary.as_ref().map(|path| path.display().to_string()),
+        node_ports: config.node_ports.map(|ports| ports.0),
+    };
+    Launcher::new(config.launcher.0.clone(), &settings)
+}
+
+fn read_scrape_token(config: &Config) -> Result<Option<String>> {
+    let token = config.metrics.token_file.as_deref().map(config::read_secret).transpose()?;
+    let is_long = token.as_ref().is_none_or(|token| token.len() >= MIN_SCRAPE_TOKEN_CHARS);
+    ensure!(
+        is_long,
+        "metrics.token_file must hold at least {MIN_SCRAPE_TOKEN_CHARS} characters. Use: openssl rand -hex 24"
+    );
+    Ok(token.as_deref().map(id_of))
+}
+
+impl Site {
+    async fn new(config: Config) -> Result<Self> {
+        let provider = config.oidc.clone().map(|oidc| Provider::new(oidc, config.url.to_string())).transpose()?;
+        let (appearance, scrape_token) = (Appearance::of(&config)?, read_scrape_token(&config)?);
+        let own_worker = Worker::personal(config.scheduler).await?;
+        // It is settled here for everyone, so that no user's login files can send their jobs to this machine.
+        let scheduler = own_worker.call(GetMe {}).await?.scheduler;
+        tracing::info!("{}", scheduler.where_jobs_go());
+        Ok(Self {
+            launcher: launcher_for(&config, scheduler)?,
+            feeds: Common::shared(&own_worker),
+            appearance: Mutex::new(appearance.into()),
+            provider,
+            scrape_token,
+            config,
+        })
+    }
+
+    pub fn appearance(&self) -> Arc<Appearance> {
+        lock(&self.appearance).clone()
+    }
+
+    pub fn admits_scraper(&self, bearer: Option<&str>) -> bool {
+        self.config.metrics.public || bearer.is_some_and(|secret| self.scrape_token == Some(id_of(secret)))
+    }
+
+    /// Anyone can send the header to a port. Two of them mean that the proxy passed the client's own along.
+    pub fn named_by_proxy(&self, peer: Peer, headers: &HeaderMap) -> Option<String> {
+        let header = self.config.proxy_sign_in.as_ref().filter(|_| peer.is_proxy)?.header.as_str();
+        let mut values = headers.get_all(header).into_iter();
+        let name = str::from_utf8(values.next().filter(|_| values.next().is_none())?.as_bytes()).ok()?.trim();
+        // Apache writes that for a variable which is not set.
+        (!["", "(null)"].contains(&name)).then(|| name.to_owned())
+    }
+
+    pub async fn is_admin(&self, admission: &Admission) -> bool {
+        let Some(name) = self.config.admin_group.clone() else { return false };
+        let group = blocking(move || Group::from_name(&name).map_err(Problem::internal)).await;
+        group.ok().flatten().is_some_and(|group| admission.groups.contains(&group.gid.as_raw()))
+    }
+
+    /// Only a map can change its mind about a name, and one that fails has not.
+    pub async fn no_longer_maps(&self, identity: &str, user: &str) -> bool {
+        match accounts::name_for(&self.config.accounts, identity).await {
+            Ok(Some(name)) if name == user => false,
+            Ok(Some(name)) => {
+                self.launcher.check(&name).await.map_or_else(|why| why.is_verdict(), |now| now.user != user)
+            }
+            Ok(None) => true,
+            Err(_) => false,
+        }
+    }
+
+    pub fn explain(&self, user: &str, refusal: &Refusal) -> Problem {
+        let ask = self.appearance().whom_to_ask();
+        match refusal {
+            Refusal::NoAccount => Problem::new(
+                Code::Forbidden,
+                format!("You signed in as {user}, but this cluster has no account for you. {ask}"),
+            ),
+            _ if refusal.is_verdict() => {
+                Problem::new(Code::Forbidden, format!("The account {user} cannot use this portal: {refusal}. {ask}"))
+            }
+            _ => Problem::new(
+                Code::Unreachable,
+                format!("The portal cannot reach your account just now ({refusal}). {ask}"),
+            ),
+        }
+    }
+}
+
+/// For a file that is looked at every few seconds.
+fn complain_once(last: &mut Option<String>, outcome: Result<()>, what: &str) {
+    let complaint = outcome.err().map(|error| format!("{error:#}"));
+    if let Some(error) = complaint.as_ref().filter(|_| complaint != *last) {
+        tracing::warn!(error, "{what}");
+    }
+    *last = complaint;
+}
