@@ -1,11 +1,12 @@
 # make run      build Portico and start it; options go in ARGS
+# make site     build portico and portico-launcher, for a whole site
 # make test     check and test everything; LAB=1 adds the Slurm suites
 # make demo     start the lab, and Portico on it as the lab's user ada
 # make bench    measure the speed targets, on the lab
 #
 # The lab needs root and a disposable Debian 12 machine. See end2end/lab/README.md.
 
-.PHONY: run release test lint rust-tests browser-tests demo bench lab
+.PHONY: run release site test lint rust-tests browser-tests demo bench lab
 .NOTPARALLEL:
 
 # The toolchain is looked for, and if need be fetched, only when a recipe runs cargo.
@@ -24,9 +25,13 @@ release:
 	@echo "Building Portico. The first time takes some minutes, and the last step is silent while it builds the browser's side."
 	@$(CARGO) build --release --locked
 
+site:
+	@scripts/need npm npm
+	@$(CARGO) build --release --locked --package portico --package portico-launcher
+
 test: lint rust-tests browser-tests
 ifneq ($(LAB),1)
-	@echo "Not run: the Slurm suites (end2end/tests/slurm, and end2end/tests/both on Slurm). They need: make test LAB=1"
+	@echo "Not run: the Slurm suites (end2end/tests/slurm and site, and end2end/tests/both on Slurm). They need: make test LAB=1"
 endif
 
 lint: $(TYPESCRIPT:%=%/node_modules)
@@ -39,15 +44,16 @@ lint: $(TYPESCRIPT:%=%/node_modules)
 rust-tests:
 	$(CARGO) test --locked --workspace
 
-# `cargo test` has built the binary that these run.
+# `cargo test` has built the binaries that these run.
 browser-tests: rust-tests end2end/node_modules $(JUPYTER)/installed $(if $(filter 1,$(LAB)),lab)
+	$(if $(filter 1,$(LAB)),@scripts/need nginx nginx-light && scripts/need systemd-socket-activate systemd)
 	@scripts/need $${CHROMIUM:-chromium,chromium-browser,google-chrome} chromium
 	cd end2end && npx playwright test $(ARGS)
 
 demo: lab release
 	@exec scripts/demo target/release/portico $(ARGS)
 
-bench: lab release end2end/node_modules
+bench: lab site end2end/node_modules
 	@scripts/need $${CHROMIUM:-chromium,chromium-browser,google-chrome} chromium
 	@scripts/need nginx nginx-light
 	@scripts/need wrk wrk

@@ -30,6 +30,8 @@ export interface Sending {
   /** Without one, each request has a connection of its own. */
   agent?: http.Agent;
   socketPath?: string;
+  /** Sees each part of the body as it arrives. */
+  onData?: (part: Buffer) => void;
 }
 
 let trust: SecureContext | undefined;
@@ -42,7 +44,7 @@ export function connectionTo(url: URL) {
   return { host, port: Number(url.port), servername: url.hostname, secureContext: trust };
 }
 
-export function send(address: string, { headers = {}, body, ...sending }: Sending = {}): Promise<Reply> {
+export function send(address: string, { headers = {}, body, onData, ...sending }: Sending = {}): Promise<Reply> {
   const url = new URL(address);
   const options = { ...connectionTo(url), path: url.pathname + url.search, agent: false, ...sending };
   const request = url.protocol === "https:" && !sending.socketPath ? https.request : http.request;
@@ -50,7 +52,12 @@ export function send(address: string, { headers = {}, body, ...sending }: Sendin
     const give = ({ statusCode = 0, headers }: http.IncomingMessage, body: Buffer, socket?: Duplex) =>
       resolve({ status: statusCode, headers, body, json: () => JSON.parse(body.toString()), socket });
     request({ ...options, headers: { host: url.host, ...headers } })
-      .on("response", (response) => response.toArray().then((parts) => give(response, Buffer.concat(parts)), reject))
+      .on("response", (response) =>
+        response
+          .map((part) => (onData?.(part), part))
+          .toArray()
+          .then((parts) => give(response, Buffer.concat(parts)), reject),
+      )
       .on("upgrade", (response, socket) => give(response, Buffer.alloc(0), socket.on("error", () => {}).resume()))
       .on("error", reject)
       .end(typeof body === "object" && !Buffer.isBuffer(body) ? JSON.stringify(body) : body);

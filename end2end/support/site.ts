@@ -235,23 +235,19 @@ export class Site {
     const workers = this.processes().filter(({ role }) => role === "site-worker");
     const logs = workers.map(({ pid }) => fs.readFileSync(`/proc/${pid}/fd/2`, "utf8"));
     await this.endWorkers();
-    if (workers.length > 0) {
-      const jobs = () =>
-        run("squeue", "-aho", "%A %U")
-          .split("\n")
-          .map((line) => line.split(" "));
-      const own = () =>
-        jobs()
-          .filter(([, uid]) => workers.some((worker) => String(worker.uid) === uid))
-          .map(([id]) => id);
-      if (own().length > 0) run("scancel", ...own());
-      await until("the users' jobs to end", () => own().length === 0);
-    }
+    const started = this.log.matchAll(/"started worker \d+","user":"(.*?)"/g);
+    const users = [...new Set([...started].map(([, user]) => user))].map((user) => account(user));
+    const queue = () =>
+      run("squeue", "-aho", "%A %U")
+        .split("\n")
+        .map((line) => line.split(" "));
+    const jobs = () => queue().flatMap(([id, owner]) => (users.some(({ uid }) => String(uid) === owner) ? [id] : []));
+    if (jobs().length > 0) run("scancel", ...jobs());
+    await until("the users' jobs to end", () => jobs().length === 0);
     for (const { pid } of this.processes().filter(({ role }) => role === "worker")) process.kill(pid, "SIGKILL");
     await until("this site's processes to end", () => this.processes().length === 0);
-    for (const { uid } of workers) {
-      const home = spawnSync("getent", ["passwd", String(uid)], { encoding: "utf8" }).stdout.split(":")[5];
-      for (const path of home ? [".local/share/portico", ".jupyter", "site-test"] : [])
+    for (const { uid, home } of users) {
+      for (const path of [".local/share/portico", ".jupyter", "site-test"])
         fs.rmSync(join(home, path), { recursive: true, force: true });
       fs.rmSync(`/tmp/portico-${uid}/site-worker.log`, { force: true });
     }

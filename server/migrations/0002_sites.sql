@@ -26,4 +26,4 @@ create table audit (
     token text
 );
 
-create index audit_by_user on audit (user, id);
+create index audit_by_user on audit (user, action, id);

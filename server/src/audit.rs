@@ -5,7 +5,6 @@ use std::net::IpAddr;
 use portico_api::{
     Page, Problem,
     admin::{AuditEntry, AuditTrail, ListAudit},
-    events::Topic,
 };
 use sqlx::SqlitePool;
 
@@ -14,9 +13,9 @@ use crate::{
     front::Front,
 };
 
-const MAX_TEXT_CHARS: usize = 4096;
-/// So that one user's script cannot fill the disk. The log has them all.
-const MOST_FOR_A_USER: i64 = 100_000;
+const MAX_TEXT_CHARS: usize = 1024;
+/// For each user and action, so that one script cannot fill the disk. The log has them all.
+const MOST_OF_A_KIND: i64 = 100_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Action {
@@ -70,9 +69,7 @@ impl Front {
 
     /// What was done stays done, so a failure to store it is only logged.
     pub async fn audit_as(&self, actor: Actor<'_>, action: Action, detail: String) {
-        if self.site.is_none() {
-            return;
-        }
+        let Some(site) = &self.site else { return };
         let [user, detail] = [actor.user, &detail].map(|text| text.chars().take(MAX_TEXT_CHARS).collect::<String>());
         let (action, address) = (action.name(), actor.address.map(|address| address.to_string()));
         tracing::info!(action, user, detail, address, token = actor.token, "audit");
@@ -83,7 +80,7 @@ impl Front {
         if let Err(error) = insert.execute(&self.database).await {
             tracing::error!(%error, "an entry of the audit trail was not stored");
         }
-        self.people.announce(Topic::Admin, |person| person.is_admin());
+        site.audited.notify_one();
     }
 }
 
@@ -121,11 +118,13 @@ pub async fn thin_out(database: &SqlitePool, keep_seconds: i64) -> sqlx::Result<
     // Ids rise with time, so this reads no more than it deletes.
     let old = "delete from audit where id < coalesce((select id from audit where at >= ? order by id limit 1), 9e18)";
     sqlx::query(old).bind(now() - keep_seconds).execute(database).await?;
-    let busy = sqlx::query_scalar::<_, String>("select user from audit group by user having count(*) > ?");
-    for user in busy.bind(MOST_FOR_A_USER).fetch_all(database).await? {
-        let surplus = "delete from audit where user = ?1 and id <= \
-            (select id from audit where user = ?1 order by id desc limit 1 offset ?2)";
-        sqlx::query(surplus).bind(user).bind(MOST_FOR_A_USER).execute(database).await?;
+    // Each action is counted apart, so that a flood of deletions pushes out no sign-in.
+    let floods =
+        sqlx::query_as::<_, (String, String)>("select user, action from audit group by 1, 2 having count(*) > ?");
+    for (user, action) in floods.bind(MOST_OF_A_KIND).fetch_all(database).await? {
+        let surplus = "delete from audit where user = ?1 and action = ?2 and id <= \
+            (select id from audit where user = ?1 and action = ?2 order by id desc limit 1 offset ?3)";
+        sqlx::query(surplus).bind(user).bind(action).bind(MOST_OF_A_KIND).execute(database).await?;
     }
     Ok(())
 }
@@ -135,11 +134,11 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn old_entries_go_and_one_users_flood_pushes_out_only_their_own() {
+    async fn old_entries_go_and_a_flood_pushes_out_only_its_own_kind() {
         let folder = tempfile::tempdir().unwrap();
         let database = crate::database::open(folder.path()).await.unwrap();
         let fill =
-            "insert into audit (at, user, action, detail) values (1, 'bo', 'a', ''), (unixepoch(), 'bo', 'b', '');
+            "insert into audit (at, user, action, detail) values (1, 'ada', 'a', ''), (unixepoch(), 'ada', 'b', '');
             with recursive counting(n) as (values (1) union all select n + 1 from counting where n < 100005)
             insert into audit (at, user, action, detail) select unixepoch(), 'ada', 'file.delete', n from counting";
         sqlx::raw_sql(fill).execute(&database).await.unwrap();
@@ -149,8 +148,9 @@ mod tests {
             let trail = list(&database, request).await.unwrap();
             (trail.total, trail.entries.first().map(|entry| entry.action.clone() + &entry.detail))
         };
-        assert_eq!(of(" bo ", "").await, (1, Some("b".into())));
+        assert_eq!(of(" ada ", "b").await, (1, Some("b".into())));
         assert_eq!(of("", "file").await, (100_000, Some("file.delete100005".into())));
+        assert_eq!(of("", "a").await, (0, None));
         assert_eq!(of("", "%").await, (0, None));
     }
 }

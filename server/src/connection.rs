@@ -1,6 +1,11 @@
 //! Accepts connections, and speaks HTTP on them.
 
-use std::{io, time::Duration};
+use std::{
+    io,
+    pin::pin,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
+};
 
 use axum::body::Body;
 use http::Request;
@@ -11,6 +16,7 @@ use hyper::{
 };
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use portico_worker::upstream::Stream;
+use tokio::time::timeout;
 
 use crate::{front::Server, peer::Peer};
 
@@ -40,13 +46,21 @@ impl Server {
 
     /// WebSockets are not offered here, so a browser opens an HTTP/1.1 connection for each.
     pub async fn serve_http2(self, stream: impl Stream, peer: Peer) {
-        let answer = service_fn(move |request: Request<Incoming>| self.clone().answer(request.map(Body::new), peer));
+        let has_asked = &AtomicBool::new(false);
+        let answer = service_fn(move |request: Request<Incoming>| {
+            has_asked.store(true, Relaxed);
+            self.clone().answer(request.map(Body::new), peer)
+        });
         let mut connection = http2::Builder::new(TokioExecutor::new());
         connection.timer(TokioTimer::new()).keep_alive_interval(HEADER_TIMEOUT).max_header_list_size(64 << 10);
         // With room for more than one stream's worth, an upload to a hung disk does not stop the tab's other requests.
         connection
             .initial_stream_window_size(STREAM_WINDOW_BYTES)
             .initial_connection_window_size(2 * STREAM_WINDOW_BYTES);
-        connection.serve_connection(TokioIo::new(stream), answer).await.ok();
+        // hyper would wait for ever for a client that never begins.
+        let mut serving = pin!(connection.serve_connection(TokioIo::new(stream), answer));
+        if timeout(HEADER_TIMEOUT, serving.as_mut()).await.is_err() && has_asked.load(Relaxed) {
+            serving.await.ok();
+        }
     }
 }

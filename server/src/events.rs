@@ -18,6 +18,7 @@ use crate::{auth::Caller, people::Person};
 /// Proxies drop connections that are silent for a minute.
 const PING_EVERY: Duration = Duration::from_secs(25);
 const RECONNECT_AFTER: Duration = Duration::from_secs(1);
+const RECONNECT_AT_SLOWEST: Duration = Duration::from_secs(30);
 const BETWEEN_CHUNKS: Duration = Duration::from_millis(5);
 /// A tab has nothing to say, and a topic's name is short.
 const MAX_MESSAGE_BYTES: usize = 1 << 10;
@@ -53,14 +54,17 @@ async fn tell(socket: &mut WebSocket, topics: impl Stream<Item = Topic>) -> Opti
 
 /// Holding this stream also keeps the worker from leaving, and starts another if it dies.
 pub async fn pass_on_workers_news(person: Arc<Person>) {
-    let mut last_problem = None;
+    let (mut last_problem, mut pause) = (None, RECONNECT_AFTER);
     loop {
+        let began = tokio::time::Instant::now();
         let problem = follow_worker(&person).await.err();
         if let Some(problem) = problem.as_ref().filter(|_| problem != last_problem) {
             tracing::warn!("{problem}");
         }
         last_problem = problem;
-        tokio::time::sleep(RECONNECT_AFTER).await;
+        // On a site each start is a login, so a worker that keeps dying is started ever more slowly.
+        pause = if began.elapsed() > pause { RECONNECT_AFTER } else { RECONNECT_AT_SLOWEST.min(pause * 2) };
+        tokio::time::sleep(pause).await;
     }
 }
 

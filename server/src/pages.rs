@@ -83,9 +83,10 @@ fn in_process(api: Router, caller: Caller, origin: Origin) -> GetUrl {
             *request.uri_mut() = url.parse().map_err(Problem::internal)?;
             request.headers_mut().insert(HOST, HeaderValue::from_static("localhost"));
             *request.extensions_mut() = of_caller;
-            worker::read(api.oneshot(request).await.into_response()).await
+            worker::read(api.oneshot(request).await.into_response(), worker::MEDIUM).await
         };
-        tokio::time::timeout(PATIENCE, call).map(Result::ok).boxed()
+        // What is too large for a page is also left to the browser.
+        tokio::time::timeout(PATIENCE, call).map(|answer| answer.ok().filter(Result::is_ok)).boxed()
     })
 }
 

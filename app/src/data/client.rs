@@ -1,15 +1,29 @@
 //! Calls an endpoint: by `fetch` in the browser, and in the same process while the server renders.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use futures_util::future::BoxFuture;
 use js_sys::Uint8Array;
-use portico_api::{Code, Endpoint, Problem, read_reply};
+use portico_api::{Code, Endpoint, Problem, account::PAGE_USER_HEADER, encode, read_reply};
 use send_wrapper::SendWrapper;
 use serde::de::DeserializeOwned;
 use wasm_bindgen::{JsCast, JsValue};
 use wasm_bindgen_futures::JsFuture;
 use web_sys::{Headers, RequestInit, Response};
+
+/// Set only in the browser, where a process is one page.
+static PAGE_USER: OnceLock<String> = OnceLock::new();
+
+pub fn act_only_for(user: &str) {
+    if cfg!(feature = "hydrate") {
+        PAGE_USER.get_or_init(|| encode(user));
+    }
+}
+
+/// A header for every request.
+pub fn page_user<'a>() -> Option<(&'a str, &'a str)> {
+    PAGE_USER.get().map(|user| (PAGE_USER_HEADER, user.as_str()))
+}
 
 /// A status and a body.
 type Exchange = Result<(u16, Vec<u8>), Problem>;
@@ -57,7 +71,7 @@ async fn fetch(method: &str, url: &str, body: Option<String>, header: Option<(&s
             options.set_body(&body.into());
             headers.set("content-type", "application/json")?;
         }
-        header.map(|(name, value)| headers.set(name, value)).transpose()?;
+        header.into_iter().chain(page_user()).try_for_each(|(name, value)| headers.set(name, value))?;
         options.set_headers(&headers);
         let response = JsFuture::from(leptos::prelude::window().fetch_with_str_and_init(url, &options)).await?;
         let response: Response = response.unchecked_into();

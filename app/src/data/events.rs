@@ -31,13 +31,13 @@ pub struct Events {
 }
 
 impl Events {
-    pub fn start(user: Option<String>) -> Self {
+    pub fn start() -> Self {
         let (connection, topics) = (RwSignal::new(Connection::Fine), Topic::ALL.map(|_| Trigger::new()));
         let events = Self { connection, topics, reopened: Trigger::new() };
         // Nobody announces what other programs do to files, but the user has just come back from them.
         Effect::new(move |_| window_event_listener(leptos::ev::focus, move |_| topics[Topic::Files as usize].notify()));
         let edition = SharedValue::new(|| use_context::<InProcess>().map(|server| server.edition)).into_inner();
-        while_shown(move || events.follow(edition, user.clone()));
+        while_shown(move || events.follow(edition));
         events
     }
 
@@ -46,7 +46,7 @@ impl Events {
         topics.iter().for_each(|topic| self.topics[*topic as usize].track());
     }
 
-    async fn follow(self, mut since: Option<u32>, user: Option<String>) {
+    async fn follow(self, mut since: Option<u32>) {
         let mut wait = RETRY_SOONEST;
         while let Some((_socket, mut stream)) = Socket::open(&WatchEvents { since }.url()) {
             while let Some(received) = stream.next().await {
@@ -69,10 +69,6 @@ impl Events {
                 pause(wait).await;
                 wait = RETRY_SLOWEST.min(wait * 3 / 2);
                 match call_with_header(GetMe {}, Some((UNATTENDED_HEADER, "1"))).await {
-                    // Someone else has signed in, in another tab, and what is on this page is not theirs.
-                    Ok(me) if user.as_ref().is_some_and(|user| *user != me.user) => {
-                        return location().reload().unwrap_or(());
-                    }
                     Ok(_) => break,
                     Err(Problem { code: Code::NotSignedIn | Code::Forbidden, .. }) => {
                         self.connection.set(Connection::SignedOut)

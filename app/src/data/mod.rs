@@ -7,7 +7,7 @@ mod socket;
 
 use std::{str::FromStr, time::Duration};
 
-pub use client::{GetUrl, InProcess, call, call_with_header};
+pub use client::{GetUrl, InProcess, act_only_for, call, call_with_header, page_user};
 pub use events::{Connection, Events};
 use leptos::prelude::*;
 use leptos_router::{

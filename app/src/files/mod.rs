@@ -21,7 +21,7 @@ fn in_address() -> Memo<Result<ListFiles, Problem>> {
 
 /// A heading in which each folder on the way is a link. It stands even when the path cannot be read.
 fn crumbs(path: UserPath) -> AnyView {
-    let title = format!("{} · Files · Portico", path.name());
+    let title = format!("{} · Files · {}", path.name(), crate::Visit::get().brand.name);
     let trail = Overview::get().me.show_if_known(move |me| {
         let home = me.read_untracked().home.clone();
         let is_home = |path: &UserPath| *path == home || *path == UserPath::home();

@@ -98,8 +98,8 @@ impl Uploads {
         let (request, (sender, mut events)) = (XmlHttpRequest::new()?, mpsc::unbounded());
         let listener = Closure::<dyn Fn(ProgressEvent)>::new(move |event| drop(sender.unbounded_send(event)));
         request.open("PUT", &WriteFile { path: path.clone() }.url())?;
-        if replaces {
-            request.set_request_header("if-match", "*")?;
+        for (name, value) in replaces.then_some(("if-match", "*")).into_iter().chain(crate::data::page_user()) {
+            request.set_request_header(name, value)?;
         }
         request.upload()?.set_onprogress(Some(listener.as_ref().unchecked_ref()));
         request.set_onloadend(Some(listener.as_ref().unchecked_ref()));

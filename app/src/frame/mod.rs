@@ -21,7 +21,7 @@ pub use toasts::Toasts;
 pub use visit::{Brand, Visit};
 
 use crate::{
-    data::{Events, Live},
+    data::{Events, Live, act_only_for},
     files::Uploads,
     links,
     ui::{self, Clock, Heading},
@@ -56,7 +56,8 @@ impl Overview {
 #[component]
 pub fn Frame(children: Children) -> impl IntoView {
     let visit = Visit::start();
-    let (events, dialog, toasts) = (Events::start(visit.user.clone()), Dialog::new(), Toasts::new());
+    visit.user.iter().for_each(|user| act_only_for(user));
+    let (events, dialog, toasts) = (Events::start(), Dialog::new(), Toasts::new());
     let uploads = Uploads::new(dialog, toasts);
     provide_context(visit);
     provide_context(Clock::start());

@@ -18,6 +18,9 @@ endpoints! {
     RetireWorker => Retirement: POST "/worker/retirement", OK, Internal, Worker;
 }
 
+/// From a site's page: whose it is, percent-encoded. A tab that was left open must not act for the browser's next user.
+pub const PAGE_USER_HEADER: &str = "x-portico-page-user";
+
 /// Who you are, and what runs your jobs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct GetMe {}

@@ -41,8 +41,12 @@ impl News {
         move || news.announce(topic)
     }
 
+    pub fn listeners(&self) -> usize {
+        self.topics.receiver_count()
+    }
+
     pub fn has_listeners(&self) -> bool {
-        self.topics.receiver_count() > 0
+        self.listeners() > 0
     }
 
     /// A listener that falls behind is told that everything changed.

@@ -32,9 +32,12 @@ pub struct Admission {
     /// As the directory spells it.
     pub user: String,
     pub uid: u32,
+    /// Slurm knows them by this. It differs from `user` only where two names share a uid.
+    pub name_of_uid: String,
     pub groups: Vec<u32>,
     /// Where the worker listens, if one runs.
     pub socket: PathBuf,
+    pub has_new_worker: bool,
     /// It changes with anything that a running worker cannot take up: groups, home, shell and program.
     pub stamp: String,
     /// When to ask again.
@@ -72,7 +75,7 @@ impl std::fmt::Display for Refusal {
             Self::NoLoginShell => "it has no login shell",
             Self::NotInGroup => "it is not in the group that may use this portal",
             Self::Expired => "it or its password has expired",
-            Self::Denied => "this machine's login rules do not admit it",
+            Self::Denied => "it has expired, or this machine's login rules do not admit it",
             Self::Failed(why) => why,
         })
     }

@@ -1,6 +1,15 @@
 //! The worker's socket, its routes and its lifetime.
 
-use std::{convert::Infallible, os::unix::net::UnixListener, pin::pin, sync::Arc, time::Duration};
+use std::{
+    convert::Infallible,
+    os::unix::net::UnixListener,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use axum::{
     Router,
@@ -14,7 +23,7 @@ use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use portico_api::{
     Endpoint,
-    account::{RetireWorker, WorkerSettings},
+    account::{ReadStatus, RetireWorker, WorkerSettings},
     events::WatchWorker,
     serve::{Routes, no_such_route},
     sessions::SESSION_HEADER,
@@ -22,7 +31,7 @@ use portico_api::{
 use tokio::{
     net::UnixStream,
     task::JoinSet,
-    time::{sleep, timeout},
+    time::{Instant, sleep, sleep_until, timeout},
 };
 use tower::ServiceExt;
 
@@ -46,20 +55,27 @@ pub async fn run(listener: UnixListener, settings: WorkerSettings, launched: Opt
     // A site's administrators learn of a session from its worker.
     let has_sessions = || front_uid.is_some() && !worker.sessions.live().is_empty();
     let api = routes().with_state(worker.clone());
-    let mut connections = JoinSet::new();
+    let (mut connections, mut last_used) = (JoinSet::new(), Instant::now());
     loop {
         tokio::select! {
             accepted = listener.accept() => match accepted {
                 Ok((stream, _)) if is_front(&stream) => {
                     connections.spawn(serve(stream, worker.clone(), api.clone()));
                 }
+                // The launcher connects to see whether a worker is there.
+                Ok((stream, _)) if is_account(&stream, 0) => {}
                 Ok(_) => tracing::warn!("refused a connection from another account"),
                 Err(_) => sleep(AFTER_ACCEPT_FAILURE).await,
             },
-            Some(_) = connections.join_next() => {}
-            () = sleep(IDLE_EXIT), if connections.is_empty() => if !worker.is_needed() && !has_sessions() {
-                return Ok(());
+            Some(was_used) = connections.join_next() => if was_used.unwrap_or(true) {
+                last_used = Instant::now();
             },
+            () = sleep_until(last_used + IDLE_EXIT), if connections.is_empty() => {
+                if !worker.is_needed() && !has_sessions() {
+                    return Ok(());
+                }
+                last_used = Instant::now();
+            }
             () = worker.retired.notified() => break,
         }
     }
@@ -83,15 +99,19 @@ fn routes() -> Router<Arc<Worker>> {
     features.into_iter().fold(own, |all, feature| all.merge(feature()))
 }
 
-async fn serve(stream: UnixStream, worker: Arc<Worker>, api: Router) {
-    let retired = worker.stopped_listening.clone();
-    let answer =
-        service_fn(move |request: Request<Incoming>| answer(worker.clone(), api.clone(), request.map(Body::new)));
+/// Says whether it did anything for the user. An administrator's look at its status does not keep a worker alive.
+async fn serve(stream: UnixStream, worker: Arc<Worker>, api: Router) -> bool {
+    let (retired, was_used) = (worker.stopped_listening.clone(), &AtomicBool::new(false));
+    let answer = service_fn(move |request: Request<Incoming>| {
+        was_used.fetch_or(!request.uri().path().ends_with(ReadStatus::ROUTE.path), Relaxed);
+        answer(worker.clone(), api.clone(), request.map(Body::new))
+    });
     let mut connection = pin!(http1::Builder::new().serve_connection(TokioIo::new(stream), answer).with_upgrades());
     if retired.run_until_cancelled(connection.as_mut()).await.is_none() {
         connection.as_mut().graceful_shutdown();
         connection.await.ok();
     }
+    was_used.load(Relaxed)
 }
 
 async fn answer(worker: Arc<Worker>, api: Router, mut request: Request<Body>) -> Result<Response, Infallible> {

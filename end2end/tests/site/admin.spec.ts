@@ -127,4 +127,3 @@ test("metrics are for a scraper with the token, and name nobody", async ({ site 
   expect(text).toMatch(/^portico_actions_total\{action="sign-in.begin"\} 1$/m);
   expect(text).not.toMatch(/\bcy\b/);
 });
-

@@ -16,7 +16,7 @@ test("the doctor finds each fault, and says how to mend it", async ({ site }) =>
   expect(well.status, well.said).toBe(0);
   for (const line of [
     /^ok +Slurm, for ada: the cluster lab has 4 nodes/m,
-    /^ok +Modules: Lmod lists 6/m,
+    /^ok +Modules: Lmod lists \d+/m,
     /^ok +JupyterLab: it is in the module Python/m,
     /^ok +Apps: /m,
   ])

@@ -138,15 +138,16 @@ test("a site on localhost needs no certificate, and gives each app a host", asyn
 });
 
 test("a proxy's header names the user on the Unix socket, and nowhere else", async ({ site, expectedErrors }) => {
-  expectedErrors.push(/no user in the header/);
+  expectedErrors.push(/no user in the header/, /no cookie came back/);
   const passwords = site.write("passwords", "ada@lab.test:{PLAIN}a\nbo@lab.test:{PLAIN}b\n");
   const signIn = `location = /auth/sign-in { auth_basic lab; auth_basic_user_file ${passwords}; proxy_pass http://portico; }`;
   const settings = { oidc: undefined, proxy_sign_in: { header: "X-Remote-User" }, accounts: { domain: "lab.test" } };
   await site.startBehindNginx(
     { ...settings, listen: [site.httpSocket, `127.0.0.1:${site.port}`] },
     (example) =>
-      example.replace("location /", `proxy_set_header X-Remote-User $portico_user;\n${signIn}\nlocation /`) +
-      "map $uri $portico_user { /auth/sign-in $remote_user; }",
+      example
+        .replace('X-Remote-User ""', "X-Remote-User $portico_user")
+        .replace("location /", `${signIn}\nlocation /`) + "map $uri $portico_user { /auth/sign-in $remote_user; }",
   );
   const ada = new Visitor(site.url);
   ada.headers = { authorization: `Basic ${btoa("ada@lab.test:a")}`, "x-remote-user": "bo@lab.test" };
@@ -159,6 +160,7 @@ test("a proxy's header names the user on the Unix socket, and nowhere else", asy
   expect((await send(`${onPort}/auth/sign-in`, { headers: claim("bo") })).status).toBe(401);
   expect((await send(`${onPort}/auth/sign-in`, { socketPath, headers: claim(["bo", "ada"]) })).status).toBe(401);
   expect((await send(`${onPort}/auth/sign-in`, { socketPath, headers: claim("bo") })).status).toBe(303);
+  expect((await send(`${onPort}/auth/sign-in?again=true`, { socketPath, headers: claim("bo") })).status).toBe(400);
   expect(fs.statSync(socketPath).mode & 0o777).toBe(0o660);
   // The proxy now has someone else at this browser.
   await send(`${onPort}/api/v1/me`, { socketPath, headers: { ...claim("bo"), cookie: ada.cookie() } });

@@ -43,7 +43,8 @@ test("the launcher refuses each kind of account that it should, and starts nothi
     [site.front.name]: "system_account",
     [member("--system")]: "system_account",
     [member("-o", "-u", "0")]: "system_account",
-    [member("-e", "2001-01-01")]: "expired",
+    // Debian's rules turn every reason into a plain no.
+    [member("-e", "2001-01-01")]: "expired|denied",
     [member("-s", "/usr/sbin/nologin")]: "no_login_shell",
     [member("-s", "/usr/bin/passwd")]: "no_login_shell",
     [barred]: "denied",
@@ -54,7 +55,7 @@ test("the launcher refuses each kind of account that it should, and starts nothi
     "": "no_account",
   };
   for (const [user, refusal] of Object.entries(refusals))
-    expect(await start(site, user), user).toBe(`{"Err":"${refusal}"}`);
+    expect(await start(site, user), user).toMatch(new RegExp(`^{"Err":"(${refusal})"}$`));
   expect(site.processes().filter(({ role }) => role === "site-worker")).toEqual([]);
 
   expect(sentence((await new Visitor(site.url).trySignIn("root")).body)).toContain(
@@ -67,7 +68,7 @@ test("only the front's account reaches the launcher or a worker, and the front i
   site,
   expectedErrors,
 }) => {
-  expectedErrors.push(/refused a (caller|connection)/, /the request cannot be read/);
+  expectedErrors.push(/refused a caller/, /the request cannot be read/, /alone to write/);
   await site.start();
   for (const caller of ["ada", "root"])
     expect(await start(site, "ada", caller)).toMatch(/not_the_front|EPIPE|ECONNRESET/);
@@ -88,6 +89,8 @@ test("only the front's account reaches the launcher or a worker, and the front i
   const complaint = (options = {}) =>
     spawnSync(site.launcherProgram, site.launcherCommand.slice(1), options).stderr.toString();
   expect(complaint(site.asFront)).toContain("must be run by root");
+  fs.chmodSync(site.program, 0o775);
+  expect(await start(site, "bo")).toContain("must be root's alone to write");
   fs.chmodSync(`${site.folder}/launcher.toml`, 0o666);
   expect(complaint()).toContain("can be written by other accounts");
 });
@@ -116,7 +119,11 @@ test("a worker has the groups, limits, umask and environment of a login, and its
   );
   site.afterwards(() => fs.rmSync(sshd));
   fs.writeFileSync(site.pamFile, fs.readFileSync(site.pamFile, "utf8").replaceAll("include sshd", `include ${sshd}`));
-  await site.start();
+  // As a careless script would start it.
+  const careless = ["sh", "-c", `trap "" INT HUP; exec "$@" 7</etc/shadow`, "sh", ...site.launcherCommand];
+  site.configure();
+  await site.spawn("launcher", careless, () => site.log.includes("listening on"));
+  await site.startFront();
 
   const page = await browseAs(user, "/terminal");
   await type(page, "echo $(id -Gn):$(ulimit -n):$(umask):$SITE:$(env | grep -c ^PORTICO):$(ls /proc/self/fd | xargs)");
@@ -125,6 +132,8 @@ test("a worker has the groups, limits, umask and environment of a login, and its
   expect(status).toMatch(
     new RegExp(`Uid:(\t${account(user).uid}){4}\nGid:(\t${account(user).gid}){4}\n[^]*CapPrm:\t0+\n`),
   );
+  // Of the first sixteen only SIGPIPE, which every Rust program ignores and restores for its children.
+  expect(status).toMatch(/^SigIgn:\t\w+1000$/m);
   await page.close();
   process.kill(site.workerOf(user)!, "SIGKILL");
   await until("the PAM session to close", () => fs.existsSync(`${site.folder}/closed`));
@@ -153,6 +162,33 @@ test("losing the right to sign in ends access and the worker, even a stopped one
   run("usermod", "-e", "2001-01-01", expiring);
   await until("the worker to end", () => !site.workerOf(expiring));
   expect(site.workerOf(staying)).toBeDefined();
+});
+
+test("closing the machine for maintenance lets nobody new in, and ends no terminal", async ({
+  site,
+  expectedErrors,
+}) => {
+  expectedErrors.push(/closed for maintenance/);
+  // The launcher gets a /run of its own, so that the machine itself stays open.
+  const closed = [
+    "unshare",
+    "--mount",
+    "sh",
+    "-c",
+    'mount -t tmpfs run /run; exec "$@"',
+    "sh",
+    ...site.launcherCommand,
+  ];
+  site.launcherSettings.recheck_seconds = 1;
+  site.configure();
+  await site.spawn("launcher", closed, () => site.log.includes("listening on"));
+  await site.startFront();
+  const ada = await site.signIn("ada");
+  await ada.api("POST", "/terminals");
+  fs.writeFileSync(`/proc/${site.children.launcher.pid}/root/run/nologin`, "");
+  await until("several checks", () => site.log.split("refused: logins are closed").length > 8);
+  expect(await ada.api("GET", "/terminals")).toMatchObject({ terminals: [{}] });
+  expect(sentence((await new Visitor(site.url).trySignIn("bo")).body)).toContain("closed for maintenance");
 });
 
 test("a name that passes to a new account brings no sign-in or token with it", async ({ site, expectedErrors }) => {

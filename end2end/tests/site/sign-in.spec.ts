@@ -1,4 +1,6 @@
-import { send, UPGRADE } from "../../support/http";
+import { once } from "node:events";
+import { request } from "node:https";
+import { connectionTo, send, UPGRADE } from "../../support/http";
 import { lab, until } from "../../support/machine";
 import { expect, fillInProvidersForm, SIGNED_OUT, test } from "../../support/site-test";
 import { AS_PAGE, sentence, spoilNextToken, Visitor } from "../../support/visitor";
@@ -188,7 +190,24 @@ test("a page whose sign-in has expired keeps its unsaved text, for the same user
   await page.context().clearCookies();
   await (await tab).goto(site.url);
   await fillInProvidersForm(await tab, "cy");
+  await page.getByRole("button", { name: "Submit", exact: true }).click();
+  await expect(page.getByText("Someone else is now signed in")).toBeVisible();
+  await page.reload();
   await expect(page.getByText("cy on ")).toBeVisible();
   await expect(page.getByLabel("Script")).toBeEnabled();
   await expect(page.getByLabel("Script")).not.toHaveValue(script);
+});
+
+test("a request that is held open past signing out makes nothing", async ({ site }) => {
+  await site.start();
+  const [bo, elsewhere] = [await site.signIn("bo"), await site.signIn("bo")];
+  const body = JSON.stringify({ name: "late", days: 300 });
+  const headers = { cookie: bo.cookie(), origin: site.url, "content-length": body.length, expect: "100-continue" };
+  const held = request(`${site.url}/api/v1/tokens`, { ...connectionTo(new URL(site.url)), method: "POST", headers });
+  const answered = once(held, "response");
+  await once(held, "continue");
+  await bo.send(`${site.url}/auth/sign-out`, { method: "POST" });
+  held.on("error", () => {}).end(body);
+  expect((await answered)[0].statusCode).toBeGreaterThanOrEqual(400);
+  expect(await elsewhere.api("GET", "/tokens")).toMatchObject({ tokens: [] });
 });

@@ -19,7 +19,6 @@ use serde::Deserialize;
 
 use crate::{audit::Action, auth::Caller, front::Front, worker};
 
-const MAX_REPLY_BYTES: usize = 1 << 20;
 const AUDITED: [(Route, Action); 7] = [
     (SubmitJob::ROUTE, Action::SubmitJob),
     (CancelJob::ROUTE, Action::CancelJob),
@@ -59,13 +58,13 @@ pub async fn record(
     }
     let status = response.status();
     // Such a job may be queued, and such a deletion may have got half way.
-    let is_doubtful =
-        status == StatusCode::GATEWAY_TIMEOUT || action == Action::DeleteFile && status != StatusCode::NOT_FOUND;
+    let is_doubtful = status == StatusCode::GATEWAY_TIMEOUT
+        || action == Action::DeleteFile && ![StatusCode::NOT_FOUND, StatusCode::BAD_REQUEST].contains(&status);
     if !status.is_success() && !is_doubtful {
         return Ok(response);
     }
     let (head, body) = response.into_parts();
-    let body = to_bytes(body, MAX_REPLY_BYTES).await;
+    let body = to_bytes(body, worker::MEDIUM).await;
     let made = body.as_ref().ok().and_then(|body| serde_json::from_slice::<Made>(body).ok()).map(|made| made.id);
     let made = made.filter(|id| id.parse::<JobId>().is_ok() || id.parse::<SessionId>().is_ok());
     let outcome = if status.is_success() { String::new() } else { format!(" (failed with {})", status.as_u16()) };

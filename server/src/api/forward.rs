@@ -82,7 +82,7 @@ where
 {
     caller.require(E::ROUTE.access)?;
     let response = handle(const { &E::ROUTE }, State(front), caller, Extension(origin), worker::request_for(&call)?);
-    let (status, body) = worker::read(response.await?).await?;
+    let (status, body) = worker::read(response.await?, worker::SMALL).await?;
     portico_api::read_reply(status, &body)
 }
 

@@ -116,7 +116,10 @@ pub async fn sign_in_of_pass(
         .filter(|pass| pass.scope == scope_of_pass(origin, session, peer))
         .and_then(|pass| pass.parent.as_ref())
     {
-        Some(sign_in) => front.credentials.find(Kind::SignIn, sign_in).await,
+        Some(sign_in) => {
+            let named = front.site.as_ref().and_then(|site| site.named_by_proxy(peer, headers));
+            front.unless_replaced(front.credentials.find(Kind::SignIn, sign_in).await?, named.as_deref()).await
+        }
         None => Ok(None),
     }
 }

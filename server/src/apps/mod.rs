@@ -90,15 +90,19 @@ async fn answer(
     headers.remove(AUTHORIZATION);
     // The worker knows only its own user's sessions, which is the check of ownership.
     headers.insert(SESSION_HEADER, HeaderValue::from_str(session.as_str()).map_err(Problem::internal)?);
-    let mut response = caller.forward(request).await?;
+    let mut response = caller.forward(request.map(|body| caller.while_allowed(body))).await?;
 
     if is_navigation && is_from_worker(&response) {
-        let (status, body) = worker::read(response).await?;
+        let (status, body) = worker::read(response, worker::SMALL).await?;
         return Err(Problem::from_reply(status, &body));
     }
     cookies::refuse_ours(response.headers_mut());
     for name in NOT_FROM_AN_APP {
         response.headers_mut().remove(name);
+    }
+    // A service worker for the whole origin would also serve whoever uses this browser next.
+    if origin.is_shared_by_apps() {
+        response.headers_mut().remove("service-worker-allowed");
     }
     Ok(response)
 }

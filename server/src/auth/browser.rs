@@ -92,6 +92,22 @@ impl axum::extract::FromRequestParts<Arc<Front>> for Browser {
     }
 }
 
+impl Front {
+    /// A sign-in ends when the site's proxy names someone else at its browser.
+    pub async fn unless_replaced(
+        &self,
+        sign_in: Option<Arc<Grant>>,
+        named: Option<&str>,
+    ) -> Result<Option<Arc<Grant>>, Problem> {
+        match sign_in {
+            Some(grant) if named.is_some_and(|named| named != grant.owner.identity) => {
+                self.credentials.revoke(&grant.id).await.map(|()| None)
+            }
+            sign_in => Ok(sign_in),
+        }
+    }
+}
+
 impl Browser {
     pub async fn current(&self, front: &Front) -> Result<Option<Arc<Grant>>, Problem> {
         // Over plain HTTP, a script on another port of this host can add one beside ours.
@@ -100,12 +116,8 @@ impl Browser {
             return Err(Problem::new(Code::Forbidden, detail));
         }
         let Some(id) = self.session.get::<String>(SIGN_IN).await.map_err(Problem::internal)? else { return Ok(None) };
-        match front.credentials.find(Kind::SignIn, &id).await?.filter(|grant| grant.scope == self.peer.to_string()) {
-            Some(grant) if self.named.as_ref().is_some_and(|named| *named != grant.owner.identity) => {
-                front.credentials.revoke(&grant.id).await.map(|()| None)
-            }
-            grant => Ok(grant),
-        }
+        let grant = front.credentials.find(Kind::SignIn, &id).await?;
+        front.unless_replaced(grant.filter(|grant| grant.scope == self.peer.to_string()), self.named.as_deref()).await
     }
 
     pub async fn sign_in(&self, front: &Front, terms: Terms) -> Result<(), Problem> {

@@ -1,11 +1,23 @@
 //! Who a request is from. Only the gate makes a [`Caller`], and only a caller leads to a worker.
 
-use std::{net::IpAddr, sync::Arc, time::Duration};
+use std::{
+    net::IpAddr,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll},
+    time::Duration,
+};
 
-use axum::extract::FromRequestParts;
+use axum::{
+    body::{Body, Bytes, HttpBody},
+    extract::FromRequestParts,
+};
+use futures_util::{FutureExt, future::BoxFuture};
 use http::request::Parts;
+use hyper::body::{Frame, SizeHint};
 use portico_api::{Access, Code, Problem};
 use portico_worker::upstream::Until;
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::{Grant, Kind};
 use crate::{front::Front, people::Person};
@@ -19,6 +31,8 @@ pub struct Caller {
     pub grant: Arc<Grant>,
     pub person: Arc<Person>,
     pub address: Option<IpAddr>,
+    /// One of the person's requests at once. Whatever works on after the reply keeps it, with its clone.
+    _slot: Option<Arc<OwnedSemaphorePermit>>,
 }
 
 impl<S: Sync> FromRequestParts<S> for Caller {
@@ -31,7 +45,12 @@ impl<S: Sync> FromRequestParts<S> for Caller {
 
 impl Caller {
     pub async fn new(front: &Arc<Front>, grant: Arc<Grant>, address: Option<IpAddr>) -> Result<Self, Problem> {
-        Ok(Self { person: front.person(&grant.owner).await?, grant, address })
+        Ok(Self { person: front.person(&grant.owner).await?, grant, address, _slot: None })
+    }
+
+    /// For a request at the portal, whose answer may take memory here. An app's only pass through.
+    pub async fn counted(self) -> Result<Self, Problem> {
+        Ok(Self { _slot: Some(self.person.take_slot().await?.into()), ..self })
     }
 
     pub fn require(&self, access: Access) -> Result<(), Problem> {
@@ -46,6 +65,15 @@ impl Caller {
         Err(Problem::new(Code::Forbidden, refusal))
     }
 
+    /// A body, in either direction, that fails when the sign-in or token ends. Nobody takes half of it for the whole.
+    pub fn while_allowed(&self, body: Body) -> Body {
+        if body.is_end_stream() {
+            body
+        } else {
+            Body::new(WhileAllowed { body, ended: Some(self.until_ended().boxed()) })
+        }
+    }
+
     /// For a terminal's or an app's socket. What passes there is not seen, so it counts as use while it is open.
     pub fn until_ended(&self) -> impl Until {
         let Self { grant, person, .. } = self.clone();
@@ -55,5 +83,31 @@ impl Caller {
                 person.touch();
             }
         }
+    }
+}
+
+struct WhileAllowed {
+    body: Body,
+    ended: Option<BoxFuture<'static, ()>>,
+}
+
+impl HttpBody for WhileAllowed {
+    type Data = Bytes;
+    type Error = axum::Error;
+
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
+        self.ended.take_if(|ended| ended.poll_unpin(context).is_ready());
+        match self.ended {
+            Some(_) => Pin::new(&mut self.body).poll_frame(context),
+            None => Poll::Ready(Some(Err(axum::Error::new("the sign-in or token has ended")))),
+        }
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
     }
 }

@@ -15,12 +15,13 @@ use super::grant::{Grant, Kind, Terms, id_of, now};
 /// Of each kind, for one user. The oldest make way, but a token never does.
 const MOST_OF_A_KIND: i64 = 200;
 
+#[derive(Clone)]
 pub struct Credentials {
     database: SqlitePool,
     idle_seconds: i64,
-    in_use: Mutex<HashMap<String, Arc<Grant>>>,
+    in_use: Arc<Mutex<HashMap<String, Arc<Grant>>>>,
     /// Held while a grant is read or deleted, so that a late read cannot bring back one that was revoked.
-    turn: tokio::sync::Mutex<()>,
+    turn: Arc<tokio::sync::Mutex<()>>,
 }
 
 /// What an account holds.
@@ -34,7 +35,7 @@ pub struct Holding {
 
 impl Credentials {
     pub fn new(database: SqlitePool) -> Self {
-        Self { database, idle_seconds: i64::MAX, in_use: Mutex::default(), turn: tokio::sync::Mutex::default() }
+        Self { database, idle_seconds: i64::MAX, in_use: Arc::default(), turn: Arc::default() }
     }
 
     /// Lifetimes that a site has shortened also hold for what it issued before.
@@ -73,9 +74,16 @@ impl Credentials {
     }
 
     async fn read(&self, id: &str) -> Result<Option<Arc<Grant>>, Problem> {
+        let select = async || {
+            let select = sqlx::query_as::<_, Grant>("select * from credentials where id = ?").bind(id);
+            select.fetch_optional(&self.database).await.map_err(Problem::internal)
+        };
+        // Guesses must not queue up before a revocation.
+        if select().await?.is_none() {
+            return Ok(None);
+        }
         let _turn = self.turn.lock().await;
-        let select = sqlx::query_as::<_, Grant>("select * from credentials where id = ?").bind(id);
-        let grant = select.fetch_optional(&self.database).await.map_err(Problem::internal)?;
+        let grant = select().await?;
         Ok(grant.map(|grant| lock(&self.in_use).entry(grant.id.clone()).or_insert(grant.into()).clone()))
     }
 
@@ -107,11 +115,16 @@ impl Credentials {
 
     /// Ends a grant and all that it is the parent of.
     pub async fn revoke(&self, id: &str) -> Result<(), Problem> {
-        let _turn = self.turn.lock().await;
-        let delete = sqlx::query("delete from credentials where id = ?").bind(id);
-        delete.execute(&self.database).await.map_err(Problem::internal)?;
-        self.cut_off(|grant| grant.id == id || grant.parent.as_deref() == Some(id));
-        Ok(())
+        let (own, id) = (self.clone(), id.to_owned());
+        // A task of its own: a client that hung up half way would leave a grant that works and is listed nowhere.
+        let revocation = tokio::spawn(async move {
+            let _turn = own.turn.lock().await;
+            let delete = sqlx::query("delete from credentials where id = ?").bind(&id);
+            delete.execute(&own.database).await.map_err(Problem::internal)?;
+            own.cut_off(|grant| grant.id == id || grant.parent.as_ref() == Some(&id));
+            Ok(())
+        });
+        revocation.await.map_err(Problem::internal)?
     }
 
     async fn revoke_all(&self, ids: Vec<String>) -> Result<(), Problem> {
@@ -196,6 +209,15 @@ mod tests {
         credentials.end_expired_in_use().await.unwrap();
         assert!(in_use.ended.is_cancelled());
         assert!(credentials.find(Kind::Pass, &pass).await.unwrap().is_none());
+    }
+
+    #[tokio::test]
+    async fn a_revocation_that_nobody_waits_for_is_still_finished() {
+        let (credentials, _folder) = credentials().await;
+        let id = id_of(&credentials.issue(Terms::of(Kind::Token)).await.unwrap());
+        let in_use = credentials.find(Kind::Token, &id).await.unwrap().unwrap();
+        assert!(futures_util::FutureExt::now_or_never(credentials.revoke(&id)).is_none());
+        tokio::time::timeout(std::time::Duration::from_secs(30), in_use.ended.cancelled()).await.unwrap();
     }
 
     #[tokio::test]

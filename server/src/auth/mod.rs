@@ -20,7 +20,7 @@ pub use caller::Caller;
 pub use credentials::Credentials;
 pub use grant::{Grant, Kind, Owner, Terms, id_of, moment, now};
 use http::{HeaderMap, header::AUTHORIZATION};
-use portico_api::{Access, Code, Problem, events::UNATTENDED_HEADER};
+use portico_api::{Access, Code, Problem, account::PAGE_USER_HEADER, encode, events::UNATTENDED_HEADER};
 use portico_app::links;
 
 use crate::{
@@ -67,13 +67,16 @@ pub async fn identify(
     } else {
         let grant = browser.current(front).await?.ok_or_else(|| front.not_signed_in())?;
         origin.require_own_page(request)?;
+        if request.headers().get(PAGE_USER_HEADER).is_some_and(|user| *user != encode(&grant.owner.user)) {
+            return Err(Problem::new(Code::NotSignedIn, "Someone else is now signed in, in this browser."));
+        }
         grant
     };
     // A page opens its socket for news by itself, and a browser lets it add no header there.
     if !request.headers().contains_key(UNATTENDED_HEADER) && !origin::is_upgrade(request) {
         grant.touch();
     }
-    Caller::new(front, grant, browser.peer.address).await
+    Caller::new(front, grant, browser.peer.address).await?.counted().await
 }
 
 pub async fn gate(
@@ -85,6 +88,7 @@ pub async fn gate(
 ) -> Response {
     let problem = match identify(&front, &origin, &browser, &mut request).await {
         Ok(caller) => {
+            let mut request = request.map(|body| caller.while_allowed(body));
             request.extensions_mut().insert(caller);
             return next.run(request).await;
         }

@@ -16,7 +16,7 @@ use std::{
 use axum::Router;
 use futures_util::StreamExt;
 use portico_api::{
-    Endpoint, Page, Problem,
+    Access, Endpoint, Page, Problem,
     cluster::{Cluster, ClusterSnapshot, GetCluster, ListNodes, NodeList, Openness, ReadCluster, Stale},
     events::Topic,
     jobs::{ForgetQueue, Job, JobList, ListJobs, ReadHistory, ReadQueue, Scope, add_ended, in_display_order},
@@ -25,10 +25,14 @@ use portico_api::{
 };
 use portico_host::{Cached, Freshness, News, lock};
 use serde::de::DeserializeOwned;
-use tokio::time::{Instant, MissedTickBehavior};
+use tokio::time::{Instant, MissedTickBehavior, timeout};
 
 use super::Person;
-use crate::{auth::Caller, front::Front, worker::Worker};
+use crate::{
+    auth::Caller,
+    front::Front,
+    worker::{self, Worker},
+};
 
 const MY_JOBS: Freshness = Freshness::seconds(2, 2);
 const CLUSTER_WIDE: Freshness = Freshness::seconds(5, 5);
@@ -40,6 +44,11 @@ const TILES: Freshness = Freshness::seconds(300, 3600);
 /// Once a tile's place has filled up or has room again, another may be the better choice.
 const TILES_TO_RECONSIDER: Freshness = Freshness::seconds(30, 3600);
 const WORKER_PATIENCE: Duration = Duration::from_secs(1);
+/// More than the slowest thing that a worker waits for, which is a large site's list of modules.
+const FETCH_TIMEOUT: Duration = Duration::from_secs(240);
+/// Pages are told of a change in the cluster one after another, or they would all ask in the same instant.
+const BETWEEN_PEOPLE: Duration = Duration::from_millis(4);
+const SPREAD_AT_MOST: Duration = Duration::from_secs(3);
 /// However busy its users are, a site asks Slurm for everything no more often than this.
 const BETWEEN_SHARED_FETCHES: Duration = Duration::from_millis(500);
 /// Polls come quickly after the user has done something, and then ever more slowly.
@@ -87,6 +96,7 @@ where
     E: Endpoint<Reply: DeserializeOwned + Into<T>> + Clone,
     T: PartialEq + Send + Sync + 'static,
 {
+    let most_bytes = if E::ROUTE.access == Access::Internal { worker::LARGE } else { worker::SMALL };
     let (worker, rested) = (worker.clone(), Arc::new(Mutex::new(Instant::now())));
     let fetch = move || {
         let (worker, request, rested) = (worker.clone(), request.clone(), rested.clone());
@@ -95,7 +105,8 @@ where
             if !wait.is_zero() {
                 tokio::time::sleep(wait).await;
             }
-            let reply = worker.call(request).await;
+            let reply = timeout(FETCH_TIMEOUT, worker.call_within(request, most_bytes)).await;
+            let reply = reply.unwrap_or_else(|elapsed| Err(worker::unreachable(elapsed)));
             *lock(&rested) = Instant::now() + rest;
             reply.map(Into::into)
         }
@@ -182,7 +193,7 @@ impl Feeds {
                     tokio::join!(shared.queue.get_or_last(self.for_jobs(SHARED)), self.history.get_or_last(HISTORY));
                 self.was_told_stale.store(!matches!(queue, Ok((_, None))), Relaxed);
                 let (queue, stale) = queue?;
-                Ok((self.merge(queue.of(user), history?.0), stale))
+                Ok((self.merge(queue.of(user), history.map(|(jobs, _)| jobs).unwrap_or_default()), stale))
             }
             (Scope::Mine, None) => {
                 let (jobs, stale) = self.my_jobs.get_or_last(self.for_jobs(MY_JOBS)).await?;
@@ -233,7 +244,7 @@ pub(super) async fn poll_while_watched(person: Arc<Person>) {
         let has_jobs = last_jobs.as_ref().is_some_and(|jobs| count_active(jobs) > 0);
         let slowest = if has_jobs { POLL_WITH_JOBS } else { POLL_AT_REST };
         let pause = lock(&feeds.jobs_changed).map_or(slowest, |at| (at.elapsed() / 4).clamp(POLL_SOONEST, slowest));
-        let jobs = feeds.poll_jobs(&person.name, pause).await;
+        let jobs = feeds.poll_jobs(&person.name_in_queue, pause).await;
         // A job that started or ended changed what is free.
         if last_jobs.as_ref().zip(jobs.as_ref()).is_some_and(|(old, new)| !Arc::ptr_eq(old, new) && old != new) {
             feeds.changed(Topic::Cluster);
@@ -247,14 +258,21 @@ pub(super) async fn poll_while_watched(person: Arc<Person>) {
 pub(super) async fn pass_on_shared_news(person: Arc<Person>) {
     let feeds = &person.feeds;
     let Some(shared) = &feeds.shared else { return };
-    let own_part = || shared.queue.latest().map(|queue| queue.of(&person.name));
+    let own_part = || shared.queue.latest().map(|queue| queue.of(&person.name_in_queue));
     let (mut topics, mut told) = (pin!(shared.news.listen()), own_part());
     while let Some(topic) = topics.next().await {
         match topic {
-            Topic::Cluster => [Topic::Cluster, Topic::Tiles].into_iter().for_each(|topic| person.news.announce(topic)),
+            Topic::Cluster => {
+                let spread = SPREAD_AT_MOST.min(BETWEEN_PEOPLE * shared.news.listeners() as u32);
+                // Their place in the line, from bits of the uid that are well mixed.
+                tokio::time::sleep(spread * (person.uid.wrapping_mul(0x9E37_79B9) >> 22) / 1024).await;
+                [Topic::Cluster, Topic::Tiles].into_iter().for_each(|topic| person.news.announce(topic));
+            }
+            // The page says that Slurm is not answering. No worker is sent to ask it too.
+            Topic::Jobs if own_part().is_none() => person.news.announce(topic),
             Topic::Jobs if std::mem::replace(&mut told, own_part()) != told => {
                 // A job's own page and the tiles come from the worker, which has not been asking.
-                tokio::time::timeout(WORKER_PATIENCE, person.worker.call(ForgetQueue {})).await.ok();
+                timeout(WORKER_PATIENCE, person.worker.call(ForgetQueue {})).await.ok();
                 person.changed(Topic::Tiles);
                 person.news.announce(topic);
             }
@@ -275,7 +293,7 @@ pub(super) fn routes() -> Router<Arc<Front>> {
 
 async fn list_jobs(Caller { person, .. }: Caller, request: ListJobs) -> Result<JobList, Problem> {
     let page = Page::new(request.offset, request.limit)?;
-    let (jobs, stale) = person.feeds.jobs(&person.name, request.scope).await?;
+    let (jobs, stale) = person.feeds.jobs(&person.name_in_queue, request.scope).await?;
     Ok(JobList { total: jobs.len(), active: count_active(&jobs), jobs: page.of(&jobs).to_vec(), stale })
 }
 
@@ -300,7 +318,7 @@ async fn list_tiles(Caller { person, .. }: Caller, request: ListTiles) -> Result
     let (mut list, mut is_in_doubt) = (TileList::clone(&picked), false);
     for offer in list.tiles.iter_mut().filter_map(|tile| tile.offer.as_mut()) {
         let free = offer.room.as_ref().map_or(offer.free_now, |room| room.free_on(&cluster.nodes));
-        is_in_doubt |= free == 0 || offer.free_now == 0;
+        is_in_doubt |= (free == 0) != (offer.free_now == 0);
         offer.free_now = free;
     }
     if is_in_doubt {

@@ -11,9 +11,13 @@ use std::{
 
 use axum::Router;
 pub use feeds::Common;
-use portico_api::{Problem, account::RestartWorker, events::Topic, serve::Routes};
+use portico_api::{Code, Problem, account::RestartWorker, events::Topic, serve::Routes};
 use portico_host::{News, lock};
-use tokio::{sync::Notify, time::Instant};
+use portico_launcher::protocol::Admission;
+use tokio::{
+    sync::{Notify, OwnedSemaphorePermit, Semaphore},
+    time::Instant,
+};
 use tokio_util::sync::CancellationToken;
 
 use self::{feeds::Feeds, standing::Standing};
@@ -26,11 +30,16 @@ use crate::{
 
 /// So that the script of someone who is refused does not keep the launcher busy.
 const RETRY_REFUSAL_AFTER: Duration = Duration::from_secs(2);
+/// So that one person cannot take a site's memory or descriptors.
+const MOST_REQUESTS_AT_ONCE: usize = 128;
+const WAIT_FOR_SLOT: Duration = Duration::from_secs(2);
 
 pub struct Person {
-    /// Both are empty in a personal portal.
+    /// These three are empty in a personal portal.
     name: String,
     uid: u32,
+    name_in_queue: String,
+    slots: Arc<Semaphore>,
     pub worker: Worker,
     /// To their open tabs.
     pub news: News,
@@ -62,11 +71,14 @@ impl People {
         lock(&self.present).get(name).inspect(|person| person.touch()).cloned()
     }
 
-    pub fn add(&self, owner: &Owner, worker: Worker, shared: Option<Arc<Common>>) -> Arc<Person> {
-        let news = News::default();
+    pub fn add(&self, worker: Worker, on_site: Option<(&Admission, Arc<Common>)>) -> Arc<Person> {
+        let (news, (admission, shared)) = (News::default(), on_site.unzip());
         let person = Arc::new(Person {
-            name: owner.user.clone(),
-            uid: owner.uid,
+            name: admission.map(|admission| admission.user.clone()).unwrap_or_default(),
+            uid: admission.map_or(0, |admission| admission.uid),
+            name_in_queue: admission.map(|admission| admission.name_of_uid.clone()).unwrap_or_default(),
+            slots: Semaphore::new(if admission.is_some() { MOST_REQUESTS_AT_ONCE } else { Semaphore::MAX_PERMITS })
+                .into(),
             feeds: Feeds::new(&worker, &news, shared),
             last_used: Mutex::new(Instant::now()),
             standing: Mutex::default(),
@@ -136,6 +148,12 @@ impl Front {
 impl Person {
     pub fn touch(&self) {
         *lock(&self.last_used) = Instant::now();
+    }
+
+    pub async fn take_slot(&self) -> Result<OwnedSemaphorePermit, Problem> {
+        let detail = || format!("You have {MOST_REQUESTS_AT_ONCE} requests under way. Wait for some of them to end.");
+        let slot = tokio::time::timeout(WAIT_FOR_SLOT, self.slots.clone().acquire_owned()).await;
+        slot.ok().and_then(Result::ok).ok_or_else(|| Problem::new(Code::LimitReached, detail()))
     }
 
     fn while_present(&self, work: impl Future<Output = ()> + Send + 'static) {

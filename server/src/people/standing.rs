@@ -10,28 +10,29 @@ use tokio::time::{Instant, timeout};
 use super::Person;
 use crate::{
     audit::{Action, Actor},
-    auth::{Kind, Owner},
+    auth::Kind,
     front::Front,
     site::Site,
+    worker::Worker,
 };
 
 /// With no request and no open tab.
 const FORGET_AFTER: Duration = Duration::from_secs(300);
-/// While the launcher is silent people work on, since it ends a refused account's worker by itself. Nothing does
-/// that for an administrator's rights.
-const ADMIN_UNCONFIRMED: Duration = Duration::from_secs(280);
+/// Access ends within five minutes of the last yes, with room for one more question that times out.
+const UNCONFIRMED: Duration = Duration::from_secs(230);
+const ASK_AGAIN_AFTER: Duration = Duration::from_secs(20);
 /// A user can stop their own worker, which must not stop the checks on them.
-const WORKER_PATIENCE: Duration = Duration::from_secs(10);
+const WORKER_PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub(super) struct Standing {
-    admin_as_of: Option<Instant>,
+    is_admin: bool,
     restart_needed: bool,
 }
 
 impl Person {
     pub fn is_admin(&self) -> bool {
-        lock(&self.standing).admin_as_of.is_some_and(|at| at.elapsed() < ADMIN_UNCONFIRMED)
+        lock(&self.standing).is_admin
     }
 
     pub fn restart_needed(&self) -> bool {
@@ -39,9 +40,7 @@ impl Person {
     }
 
     fn set_admin(&self, is_admin: bool) {
-        let was_admin = self.is_admin();
-        lock(&self.standing).admin_as_of = is_admin.then(Instant::now);
-        if was_admin != is_admin {
+        if std::mem::replace(&mut lock(&self.standing).is_admin, is_admin) != is_admin {
             self.news.announce(Topic::Site);
         }
     }
@@ -66,19 +65,26 @@ pub(super) async fn admit(front: &Arc<Front>, site: &Arc<Site>, name: &str) -> R
             return Err(site.explain(name, &refusal));
         }
     };
+    // A renamed account is somebody else.
+    if admission.user != name {
+        return Err(front.not_signed_in());
+    }
+    // Before their first request, which could make an outdated worker busy. The question has a pool of its own.
+    let is_outdated =
+        !admission.has_new_worker && replace_if_outdated(site, &site.launcher.worker(&admission), &admission).await;
     let is_admin = site.is_admin(&admission).await;
-    let owner = Owner { user: name.to_owned(), uid: admission.uid, ..Owner::default() };
-    let person = front.people.add(&owner, site.launcher.worker(&admission), Some(site.feeds.clone()));
-    person.set_admin(is_admin);
+    let person = front.people.add(site.launcher.worker(&admission), Some((&admission, site.feeds.clone())));
+    *lock(&person.standing) = Standing { is_admin, restart_needed: is_outdated };
     tokio::spawn(keep_checking(front.clone(), site.clone(), person.clone(), admission));
     Ok(person)
 }
 
 async fn keep_checking(front: Arc<Front>, site: Arc<Site>, person: Arc<Person>, mut admission: Admission) {
-    let name = &person.name;
-    replace_if_outdated(&site, &person, &admission).await;
+    let (name, mut confirmed) = (&person.name, Instant::now());
     let refusal = loop {
-        timeout(Duration::from_secs(admission.recheck_seconds), person.check_now.notified()).await.ok();
+        let due = Duration::from_secs(admission.recheck_seconds);
+        let pause = if confirmed.elapsed() > due { due.min(ASK_AGAIN_AFTER) } else { due };
+        timeout(pause, person.check_now.notified()).await.ok();
         if lock(&person.last_used).elapsed() > FORGET_AFTER && !person.news.has_listeners() {
             break None;
         }
@@ -88,12 +94,12 @@ async fn keep_checking(front: Arc<Front>, site: Arc<Site>, person: Arc<Person>, 
             break None;
         }
         match site.launcher.check(name).await {
-            Ok(now) if now.uid == person.uid => admission = now,
-            Err(refusal) if !refusal.is_verdict() => continue,
+            Ok(now) if now.uid == person.uid => (admission, confirmed) = (now, Instant::now()),
+            Err(refusal) if !refusal.is_verdict() && confirmed.elapsed() < UNCONFIRMED => continue,
             refused => break Some(refused.err().unwrap_or(Refusal::NoAccount)),
         }
         person.set_admin(site.is_admin(&admission).await);
-        replace_if_outdated(&site, &person, &admission).await;
+        person.set_restart_needed(replace_if_outdated(&site, &person.worker, &admission).await);
     };
     front.people.remove(&person);
     if let Some(refusal) = refusal {
@@ -101,16 +107,18 @@ async fn keep_checking(front: Arc<Front>, site: Arc<Site>, person: Arc<Person>, 
     }
 }
 
-async fn replace_if_outdated(site: &Site, person: &Person, admission: &Admission) {
+/// True if it is out of date, and too busy to go.
+async fn replace_if_outdated(site: &Site, worker: &Worker, admission: &Admission) -> bool {
     let request = RetireWorker { unless_build: site.launcher.stamp(admission), force: false };
-    if let Ok(Ok(answer)) = timeout(WORKER_PATIENCE, person.worker.call(request)).await {
-        person.set_restart_needed(answer.is_outdated);
-    }
+    timeout(WORKER_PATIENCE, worker.call(request))
+        .await
+        .is_ok_and(|answer| answer.is_ok_and(|answer| answer.is_outdated))
 }
 
-/// Tokens are refused but kept, since a directory that is in trouble may deny everyone for a moment.
+/// Tokens are refused but kept, since a directory that is in trouble may deny everyone for a moment. Where nothing is
+/// known, sign-ins are kept too.
 async fn shut_out(front: &Front, user: &str, why: &Refusal) {
-    let ended = front.credentials.revoke_of(user, |grant| grant.kind == Kind::SignIn).await;
+    let ended = front.credentials.revoke_of(user, |grant| grant.kind == Kind::SignIn && why.is_verdict()).await;
     front.credentials.cut_off(|grant| grant.owner.user == user);
     if ended != Ok(0) {
         let actor = Actor { user, address: None, token: None };

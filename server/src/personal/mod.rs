@@ -17,7 +17,7 @@ use self::{
 };
 use crate::{
     Personal,
-    auth::{Credentials, Kind, Owner, Terms},
+    auth::{Credentials, Kind, Terms},
     database,
     front::{Front, Server},
     origin::Addresses,
@@ -38,7 +38,7 @@ async fn start(options: Personal, state: State) -> anyhow::Result<()> {
     let worker = Worker::personal(options.scheduler).await?;
     let me = worker.call(GetMe {}).await?;
     let server = Server::start(Front::new(database, Addresses::Loopback(None), &state.instance()));
-    server.front.people.add(&Owner::default(), worker, None);
+    server.front.people.add(worker, None);
 
     welcome::introduce(&me, wish.taken_port(&listeners.address));
     invite(&state, &server.front.credentials, &listeners.address, &options).await?;

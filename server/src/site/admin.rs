@@ -8,6 +8,7 @@ use portico_api::{
     Code, Page, Problem,
     account::{ReadStatus, WorkerStatus},
     admin::{AuditTrail, EndSignIns, ListAudit, ListUsers, User, UserList},
+    events::Topic,
     serve::Routes,
 };
 use portico_host::blocking;
@@ -16,15 +17,25 @@ use crate::{
     audit::{self, Action},
     auth::{Caller, Kind, moment},
     front::{Front, Shared},
-    worker::Worker,
+    worker::{self, Worker},
 };
 
 const WORKERS_AT_ONCE: usize = 64;
 const WORKER_PATIENCE: Duration = Duration::from_secs(2);
-const MAX_STATUS_BYTES: usize = 16 << 10;
+/// A look asks every worker, so an open page takes one only so often. Workers say nothing unasked.
+const LOOK_AT_MOST_EVERY: Duration = Duration::from_secs(2);
+const LOOK_AT_LEAST_EVERY: Duration = Duration::from_secs(15);
 
 pub fn routes() -> Router<Arc<Front>> {
     Router::new().json(list_users).json(end_sign_ins).json(list_audit)
+}
+
+pub(super) async fn keep_pages_current(front: Arc<Front>, site: Arc<super::Site>) {
+    loop {
+        tokio::time::timeout(LOOK_AT_LEAST_EVERY, site.audited.notified()).await.ok();
+        front.people.announce(Topic::Admin, |person| person.is_admin());
+        tokio::time::sleep(LOOK_AT_MOST_EVERY).await;
+    }
 }
 
 async fn list_users(State(front): Shared, request: ListUsers) -> Result<UserList, Problem> {
@@ -57,7 +68,7 @@ async fn running_workers(front: &Front) -> Result<Vec<(String, Option<WorkerStat
     let Some(launcher) = front.site.as_ref().map(|site| site.launcher.clone()) else { return Ok(Vec::new()) };
     let ask = async |(uid, worker): (u32, Worker)| match tokio::time::timeout(
         WORKER_PATIENCE,
-        worker.call_within(ReadStatus {}, MAX_STATUS_BYTES),
+        worker.call_within(ReadStatus {}, worker::SMALL),
     )
     .await
     {

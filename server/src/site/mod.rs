@@ -51,7 +51,7 @@ use crate::{
 pub const DEFAULT_CONFIG: &str = "/etc/portico/portico.toml";
 const MOST_THREADS: usize = 4;
 const MIN_SCRAPE_TOKEN_CHARS: usize = 16;
-const THIN_OUT_EVERY: Duration = Duration::from_secs(3600);
+const THIN_OUT_EVERY: Duration = Duration::from_secs(600);
 /// How soon a change to the certificate, or to how the site looks, is taken up.
 const LOOK_AT_FILES_EVERY: Duration = Duration::from_secs(2);
 
@@ -59,6 +59,7 @@ pub struct Site {
     pub config: Config,
     pub launcher: Arc<Launcher>,
     pub feeds: Arc<Common>,
+    pub audited: tokio::sync::Notify,
     /// `None` where the site's own proxy signs people in.
     provider: Option<Provider>,
     appearance: Mutex<Arc<Appearance>>,
@@ -113,6 +114,7 @@ async fn run(config: Config, file: PathBuf, listeners: Listeners) -> Result<()> 
     let server = Server::start(Front { credentials, site: Some(site.clone()), ..front });
     let front = server.front.clone();
     tokio::spawn(appearance::keep_current(front.clone(), site.clone(), file));
+    tokio::spawn(admin::keep_pages_current(front.clone(), site.clone()));
     tokio::spawn(thin_out_audit(front.clone(), lifetimes.audit.0.as_secs()));
     let acceptor = certificates.map(tls::Certificates::keep_current).transpose()?;
 
@@ -171,6 +173,7 @@ impl Site {
             launcher: launcher_for(&config, scheduler)?,
             feeds: Common::shared(&own_worker),
             appearance: Mutex::new(appearance.into()),
+            audited: Default::default(),
             provider,
             scrape_token,
             config,

@@ -69,6 +69,8 @@ impl UnderWay {
 struct Beginning {
     to: String,
     afresh: bool,
+    /// A cookie has just been given.
+    again: bool,
 }
 
 async fn begin(
@@ -76,7 +78,7 @@ async fn begin(
     Extension(site): Extension<Arc<Site>>,
     Extension(origin): Extension<Origin>,
     browser: Browser,
-    Query(Beginning { to, afresh }): Query<Beginning>,
+    Query(Beginning { to, afresh, again }): Query<Beginning>,
     headers: HeaderMap,
 ) -> Response {
     let to = origin::local_path(&to).filter(|path| path.len() <= MAX_RETURN_BYTES).unwrap_or(links::HOME);
@@ -85,8 +87,11 @@ async fn begin(
         return answer;
     }
     let Some(provider) = &site.provider else {
+        // No provider stands between the steps, so a browser that keeps no cookies would go round for ever.
+        let back = format!("{}&again=true", links::sign_in(to));
         return match &browser.named {
-            Some(identity) => visitor.let_in(identity, None).await,
+            Some(_) if again => visitor.fail(Code::InvalidRequest, "Signing in needs cookies.", "no cookie came back"),
+            Some(identity) => visitor.let_in(identity, None, &back).await,
             None => {
                 visitor.fail(Code::NotSignedIn, "The site's proxy did not say who you are.", "no user in the header")
             }
@@ -153,7 +158,7 @@ async fn finish(
         Err(error) => return refused(&format!("{error:#}")),
     };
     match accounts::identity(&claims, &provider.settings.username_claim) {
-        Ok(identity) => visitor.let_in(&identity, Some(id_token)).await,
+        Ok(identity) => visitor.let_in(&identity, Some(id_token), to).await,
         Err(why) => {
             let problem = Problem::new(Code::Forbidden, format!("{why} {}", site.appearance().whom_to_ask()));
             visitor.turn_away(claims["sub"].as_str().unwrap_or_default(), why, problem).await
@@ -179,7 +184,7 @@ impl Visitor<'_> {
         self.front.person(&grant.owner).await.ok().map(|_| Redirect::to(self.to).into_response())
     }
 
-    async fn let_in(&self, identity: &str, id_token: Option<String>) -> Response {
+    async fn let_in(&self, identity: &str, id_token: Option<String>, onward: &str) -> Response {
         let (name, verdict) = match accounts::name_for(&self.site.config.accounts, identity).await {
             Ok(Some(name)) => (name.clone(), self.site.launcher.check(&name).await),
             Ok(None) => (identity.to_owned(), Err(Refusal::NoAccount)),
@@ -202,7 +207,7 @@ impl Visitor<'_> {
         }
         self.front.welcome(owner.clone());
         self.audit(&owner.user, Action::SignIn, format!("as {identity}")).await;
-        Redirect::to(self.to).into_response()
+        Redirect::to(onward).into_response()
     }
 
     async fn audit(&self, user: &str, action: Action, detail: String) {

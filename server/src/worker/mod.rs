@@ -3,14 +3,13 @@
 mod launcher;
 mod start;
 
-use std::{io, sync::Arc};
+use std::sync::Arc;
 
 use axum::{
     body::{Body, HttpBody, to_bytes},
     extract::Request,
     response::Response,
 };
-use futures_util::{StreamExt, stream};
 use http::header::HOST;
 pub use launcher::Launcher;
 use portico_api::{Code, Endpoint, Problem, account::RetireWorker};
@@ -20,9 +19,10 @@ pub use start::{COMMAND, become_site_worker, become_worker};
 
 use crate::{Scheduler, auth::Caller};
 
-const MAX_REPLY_BYTES: usize = 128 << 20;
-/// A reply this short is on its way at once.
-const SHORT_REPLY_BYTES: u64 = 64 << 10;
+/// The most bytes of a reply that the front holds: of one thing, of what a page shows, and of a whole queue or cluster.
+pub const SMALL: usize = 64 << 10;
+pub const MEDIUM: usize = 2 << 20;
+pub const LARGE: usize = 128 << 20;
 
 #[derive(Clone)]
 pub struct Worker(Upstream);
@@ -50,7 +50,7 @@ impl Worker {
     }
 
     pub async fn call<E: Endpoint<Reply: DeserializeOwned>>(&self, call: E) -> Result<E::Reply, Problem> {
-        self.call_within(call, MAX_REPLY_BYTES).await
+        self.call_within(call, MEDIUM).await
     }
 
     pub async fn call_within<E: Endpoint<Reply: DeserializeOwned>>(
@@ -58,7 +58,7 @@ impl Worker {
         call: E,
         bytes: usize,
     ) -> Result<E::Reply, Problem> {
-        let (status, body) = read_within(self.open(call).await?, bytes).await?;
+        let (status, body) = read(self.open(call).await?, bytes).await?;
         portico_api::read_reply(status, &body)
     }
 }
@@ -67,17 +67,11 @@ impl Caller {
     /// To their own worker. A socket or a long reply ends when their sign-in or token does.
     pub async fn forward(&self, request: Request) -> Result<Response, Problem> {
         let response = self.person.worker.0.forward(request, self.until_ended()).await.map_err(unreachable)?;
-        if response.body().size_hint().upper().is_some_and(|bytes| bytes <= SHORT_REPLY_BYTES) {
+        // Such a reply is on its way at once.
+        if response.body().size_hint().upper().is_some_and(|bytes| bytes <= SMALL as u64) {
             return Ok(response);
         }
-        let (until, ended) = (self.until_ended(), self.grant.ended.clone());
-        // An error, so that the client does not take half a file for the whole.
-        let cut =
-            stream::once(
-                async move { ended.is_cancelled().then(|| Err(axum::Error::new(io::Error::other("signed out")))) },
-            );
-        let cut = cut.filter_map(std::future::ready);
-        Ok(response.map(|body| Body::from_stream(body.into_data_stream().take_until(until).chain(cut))))
+        Ok(response.map(|body| self.while_allowed(body)))
     }
 }
 
@@ -86,11 +80,7 @@ pub fn request_for<E: Endpoint>(call: &E) -> Result<Request, Problem> {
     request.body(Body::from(call.body().unwrap_or_default())).map_err(Problem::internal)
 }
 
-pub async fn read(response: Response) -> Result<(u16, Vec<u8>), Problem> {
-    read_within(response, MAX_REPLY_BYTES).await
-}
-
-async fn read_within(response: Response, bytes: usize) -> Result<(u16, Vec<u8>), Problem> {
+pub async fn read(response: Response, bytes: usize) -> Result<(u16, Vec<u8>), Problem> {
     let status = response.status().as_u16();
     Ok((status, to_bytes(response.into_body(), bytes).await.map_err(unreachable)?.into()))
 }

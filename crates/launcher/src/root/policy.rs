@@ -64,7 +64,11 @@ impl Account {
         let User { name, uid, gid, dir, shell, .. } = &self.user;
         let groups: Vec<_> = self.groups.iter().map(|group| group.as_raw()).collect();
         let program = config.worker.metadata().with_context(|| format!("worker {}", config.worker.display()))?;
+        let is_roots = program.uid() == 0 && program.mode() & 0o022 == 0;
+        ensure!(is_roots, "every user runs {}, so it must be root's alone to write", config.worker.display());
         Ok(Admission {
+            name_of_uid: User::from_uid(*uid)?.map_or_else(|| name.clone(), |first| first.name),
+            has_new_worker: false,
             user: name.clone(),
             uid: uid.as_raw(),
             socket: config.workers().join(self.socket_name()),

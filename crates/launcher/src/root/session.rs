@@ -20,7 +20,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use nix::{
     sys::{
         socket::{AddressFamily, SockFlag, SockType, UnixAddr, bind, socket},
@@ -36,6 +36,7 @@ use crate::{config::Config, log, pam::Pam, policy, sys};
 pub const ANSWER: &str = "--answer";
 const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const USER_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+const NOLOGIN_FILES: [&str; 2] = ["/run/nologin", "/etc/nologin"];
 const READ_DEADLINE_SECONDS: u32 = 5;
 /// For a directory service or a PAM module that hangs.
 const ANSWER_DEADLINE_SECONDS: u32 = 30;
@@ -91,7 +92,10 @@ fn grant(request: &Request, file: &Path, session: &mut Option<Session>) -> Resul
     let (user, admission) = (&account.user, account.admission(&config)?);
     initgroups(&CString::new(user.name.as_str())?, user.gid)?;
     let mut pam = Pam::start(&config.pam_service, &user.name)?;
-    pam.check_account()?;
+    // Closing a machine for maintenance says nothing about an account, and must not end what runs in its terminals.
+    let is_closed = || NOLOGIN_FILES.iter().any(|path| Path::new(path).exists());
+    pam.check_account()
+        .map_err(|error| if is_closed() { anyhow!("logins are closed for maintenance") } else { error })?;
     let Request::Start { settings, .. } = request else { return Ok(admission) };
 
     let folder = enter_folder(&config)?;
@@ -110,11 +114,12 @@ fn grant(request: &Request, file: &Path, session: &mut Option<Session>) -> Resul
     worker.env(protocol::FRONT_UID_VARIABLE, front.uid.to_string()).env(protocol::STAMP_VARIABLE, &admission.stamp);
     worker.env(protocol::SETTINGS_VARIABLE, settings);
     worker.stdin(bind_for(&front, &account.socket_name())?).stdout(Stdio::null()).stderr(Stdio::null());
+    sys::close_all_on_exec()?;
     sys::run_as(&mut worker, user.uid, user.gid);
     let worker = worker.spawn().with_context(|| format!("{} could not be run", config.worker.display()))?;
     log("INFO", &user.name, format_args!("started worker {}", worker.id()));
     *session = Some(Session { worker, admission: admission.clone(), _pam: pam });
-    Ok(admission)
+    Ok(Admission { has_new_worker: true, ..admission })
 }
 
 /// Makes the workers' folder the working directory, having checked on the open descriptor that only root can change it.

@@ -1,4 +1,4 @@
-//! The two steps that the standard library has no safe form of.
+//! The steps that the standard library has no safe form of.
 #![allow(unsafe_code)]
 
 use std::{
@@ -10,7 +10,7 @@ use std::{
 use nix::{
     errno::Errno,
     sys::{
-        signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction},
+        signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction, signal},
         socket::{Backlog, listen},
     },
     unistd::{Gid, Uid, getresgid, getresuid, setresgid, setresuid, setuid},
@@ -21,6 +21,16 @@ pub fn leave_no_zombies() -> io::Result<()> {
     let action = SigAction::new(SigHandler::SigDfl, SaFlags::SA_NOCLDWAIT, SigSet::empty());
     // SAFETY: no handler is installed, and the one that is replaced is never called.
     unsafe { sigaction(Signal::SIGCHLD, &action) }?;
+    Ok(())
+}
+
+/// Whatever root's shell or a PAM module has left open must not reach a user.
+pub fn close_all_on_exec() -> io::Result<()> {
+    let open = std::fs::read_dir("/proc/self/fd")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    for descriptor in open.filter(|descriptor| *descriptor > libc::STDERR_FILENO) {
+        // SAFETY: it only sets a flag, and on a descriptor that has gone it fails harmlessly.
+        unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
+    }
     Ok(())
 }
 
@@ -37,6 +47,11 @@ pub fn run_as(command: &mut Command, uid: Uid, gid: Gid) {
             && setuid(Uid::from_raw(0)).is_err();
         if !is_user {
             return Err(Errno::EPERM.into());
+        }
+        // Under `nohup` or `&` some are ignored, and Ctrl-C would do nothing in any user's terminal.
+        for ignored in Signal::iterator().filter(|signal| ![Signal::SIGKILL, Signal::SIGSTOP].contains(signal)) {
+            // SAFETY: no handler is installed.
+            unsafe { signal(ignored, SigHandler::SigDfl) }?;
         }
         // SAFETY: `Command` has opened the standard input by now, and nothing closes it during the call.
         let socket = unsafe { BorrowedFd::borrow_raw(libc::STDIN_FILENO) };

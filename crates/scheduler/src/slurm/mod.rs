@@ -35,6 +35,8 @@ use self::{queue::Queue, text::Settings};
 use crate::{Outputs, Scheduler, Submission};
 
 const CONFIG: Freshness = Freshness::seconds(300, 86_400);
+/// A site shares its job list for as long as this says that it may.
+const PRIVACY: Freshness = Freshness::seconds(60, 60);
 /// Shorter than the five minutes for which the queue itself remembers a finished job.
 const HISTORY: Freshness = Freshness::seconds(60, 240);
 /// A hung accounting database must not hold up the live queue.
@@ -102,7 +104,7 @@ impl Scheduler for Slurm {
 
     async fn cluster(&self) -> Result<ClusterSnapshot, Problem> {
         let listing = self.commands.text("scontrol", &["-a", "-d", "-o", "show", "node"]);
-        let (config, listing) = tokio::try_join!(self.config.get(CONFIG), listing)?;
+        let (config, listing) = tokio::try_join!(self.config.get(PRIVACY), listing)?;
         let is_open = |what| !config.get("PrivateData").is_empty() && !config.lists("PrivateData", what);
         let shows_everyone = Openness { jobs: is_open("jobs"), nodes: is_open("nodes") && is_open("partitions") };
         Ok(ClusterSnapshot {

@@ -1,0 +1,57 @@
+// Many users at a site, each as their browser would be: one kept connection, and a socket for news.
+
+import { readFileSync } from "node:fs";
+import { Agent } from "node:https";
+import { UPGRADE } from "../support/http";
+import { lab } from "../support/machine";
+import type { Site } from "../support/site";
+import { AS_PAGE, Visitor } from "../support/visitor";
+
+export const MIB = 1 << 20;
+export const TILE = "Launch JupyterLab on a GPU";
+/** What Home fetches again on news of each topic. */
+const REFETCHED = { jobs: "/jobs?limit=8", cluster: "/cluster", sessions: "/sessions", tiles: "/tiles" };
+
+/** In a fresh order each time. */
+export function crowd(size: number): string[] {
+  lab("users", String(size));
+  const names = Array.from({ length: size }, (_, index) => `u${String(index + 1).padStart(3, "0")}`);
+  return names
+    .map((name) => [Math.random(), name] as const)
+    .sort(([a], [b]) => a - b)
+    .map(([, name]) => name);
+}
+
+export function visitorAt(site: Site): Visitor {
+  return Object.assign(new Visitor(site.url), { agent: new Agent({ keepAlive: true }) });
+}
+
+/** Signs in and leaves Home open. `fetch` makes the requests that news causes. */
+export async function openHome(
+  site: Site,
+  user: string,
+  fetch = (visitor: Visitor, path: string): unknown => visitor.send(path).catch(() => {}),
+): Promise<Visitor> {
+  const visitor = await visitorAt(site).signIn(user);
+  await visitor.send(site.url, { headers: AS_PAGE });
+  await visitor.api("GET", "/tiles");
+  const { socket } = await visitor.send("/events", { headers: UPGRADE, agent: undefined });
+  if (!socket) throw new Error(`${user} got no socket`);
+  socket.on("data", (frames) => {
+    for (const [topic, path] of Object.entries(REFETCHED)) if (frames.includes(topic)) fetch(visitor, path);
+  });
+  return visitor;
+}
+
+/** The proportional set size of these processes together, in bytes. */
+export function memoryOf(processes: { pid: number }[]): number {
+  const kibibytes = ({ pid }: { pid: number }) => {
+    try {
+      return Number(readFileSync(`/proc/${pid}/smaps_rollup`, "utf8").match(/^Pss: +(\d+)/m)?.[1] ?? 0);
+    } catch {
+      // A check of the launcher's has just ended.
+      return 0;
+    }
+  };
+  return 1024 * processes.reduce((sum, process) => sum + kibibytes(process), 0);
+}
