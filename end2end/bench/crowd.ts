@@ -1,16 +1,16 @@
-// Many users at a site, each as their browser would be: one kept connection, and a socket for news.
+// Many users at a site, each as their browser would be: one HTTP/2 connection, and a socket for news.
 
 import { readFileSync } from "node:fs";
-import { Agent } from "node:https";
-import { UPGRADE } from "../support/http";
+import { overHttp2, UPGRADE } from "../support/http";
 import { lab } from "../support/machine";
 import type { Site } from "../support/site";
 import { AS_PAGE, Visitor } from "../support/visitor";
 
 export const MIB = 1 << 20;
+export const YARDSTICK_URL = "https://portal.lab.test:18892";
 export const TILE = "Launch JupyterLab on a GPU";
 /** What Home fetches again on news of each topic. */
-const REFETCHED = { jobs: "/jobs?limit=8", cluster: "/cluster", sessions: "/sessions", tiles: "/tiles" };
+const REFETCHED = { jobs: "/jobs?limit=8&quick=true", cluster: "/cluster", sessions: "/sessions", tiles: "/tiles" };
 
 /** In a fresh order each time. */
 export function crowd(size: number): string[] {
@@ -23,7 +23,7 @@ export function crowd(size: number): string[] {
 }
 
 export function visitorAt(site: Site): Visitor {
-  return Object.assign(new Visitor(site.url), { agent: new Agent({ keepAlive: true }) });
+  return Object.assign(new Visitor(site.url), { transport: overHttp2(site.url, YARDSTICK_URL) });
 }
 
 /** Signs in and leaves Home open. `fetch` makes the requests that news causes. */
@@ -35,7 +35,7 @@ export async function openHome(
   const visitor = await visitorAt(site).signIn(user);
   await visitor.send(site.url, { headers: AS_PAGE });
   await visitor.api("GET", "/tiles");
-  const { socket } = await visitor.send("/events", { headers: UPGRADE, agent: undefined });
+  const { socket } = await visitor.send("/events", { headers: UPGRADE });
   if (!socket) throw new Error(`${user} got no socket`);
   socket.on("data", (frames) => {
     for (const [topic, path] of Object.entries(REFETCHED)) if (frames.includes(topic)) fetch(visitor, path);

@@ -3,23 +3,21 @@
 import { setTimeout } from "node:timers/promises";
 import { send } from "../support/http";
 import { AS_PAGE, type Visitor } from "../support/visitor";
-import { crowd, MIB, memoryOf, openHome } from "./crowd";
+import { crowd, MIB, memoryOf, openHome, YARDSTICK_URL as nginx } from "./crowd";
 import { alternate, type SiteBench } from "./measure";
 
 const [USERS, SECONDS, ARRIVING_AT_ONCE] = [500, 20, 4];
 /** Each such job changes what is free, and so sends news to every page. */
 const JOB_EVERY_MS = 5000;
-const NGINX_PORT = 18_892;
 const PATHS = ["/me", "/jobs", "/cluster", "/sessions", "/files?path=~", "/tiles", "Home"];
 
 const pick = <T>(all: T[]) => all[Math.floor(Math.random() * all.length)];
 
 export const load: SiteBench = async (site) => {
   await site.start();
-  const nginx = `https://portal.lab.test:${NGINX_PORT}`;
   const yardstick = `daemon off; master_process off; pid ${site.folder}/nginx.pid; events { worker_connections 4096; }
-    http { access_log off; keepalive_timeout 600; server {
-      listen ${String(site.settings.listen).split(":")[0]}:${NGINX_PORT} ssl; return 200 ${"x".repeat(1024)};
+    http { access_log off; keepalive_timeout 600; client_header_timeout 600; server {
+      listen ${String(site.settings.listen).split(":")[0]}:${new URL(nginx).port} ssl http2; return 200 ${"x".repeat(1024)};
       ssl_certificate ${site.folder}/certificate.pem; ssl_certificate_key ${site.folder}/key.pem; } }`;
   const command = ["/usr/sbin/nginx", "-e", "stderr", "-c", site.write("nginx.conf", yardstick)];
   await site.spawn("yardstick", command, () => send(nginx).catch(() => false));

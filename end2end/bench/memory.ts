@@ -43,10 +43,10 @@ async function workHard(visitor: Visitor, folder: string): Promise<void> {
   const file = "/files/content?path=~/site-test";
   await visitor.send(file, { method: "PUT", body: randomBytes(128 * MIB) });
   if ((await visitor.send(file)).body.length !== 128 * MIB) throw new Error("The file did not come back");
-  await visitor.api("DELETE", "/files?path=~/site-test");
+  await visitor.send("/files?path=~/site-test", { method: "DELETE" });
 
   const { id } = await visitor.api<{ id: string }>("POST", "/terminals");
-  const { socket } = await visitor.send(`/terminals/${id}/stream`, { headers: UPGRADE, agent: undefined });
+  const { socket } = await visitor.send(`/terminals/${id}/stream`, { headers: UPGRADE });
   const line = Buffer.from("seq 2000000; echo $((6 * 7))-and-done\n");
   // A binary frame, with a mask of zeros.
   socket?.write(Buffer.concat([Buffer.from([0x82, 0x80 | line.length, 0, 0, 0, 0]), line]));

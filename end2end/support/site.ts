@@ -30,6 +30,14 @@ function toml(settings: Settings): string {
   return [...plain, ...tables.flat()].join("");
 }
 
+function kill(pid: number): void {
+  try {
+    process.kill(pid, "SIGKILL");
+  } catch {
+    // It has just ended.
+  }
+}
+
 export class Site {
   readonly front = account("lab-front");
   readonly folder = fs.mkdtempSync("/var/tmp/portico-site-");
@@ -179,7 +187,9 @@ export class Site {
     return processes().flatMap(({ pid, command }) => {
       try {
         const isOwn = fs.readlinkSync(`/proc/${pid}/exe`).startsWith(this.folder);
-        return isOwn ? [{ pid, uid: fs.statSync(`/proc/${pid}`).uid, role: command[1] }] : [];
+        return isOwn
+          ? [{ pid, uid: fs.statSync(`/proc/${pid}`).uid, role: command[3] === "--answer" ? command[3] : command[1] }]
+          : [];
       } catch {
         return [];
       }
@@ -224,9 +234,12 @@ export class Site {
   }
 
   async endWorkers(): Promise<void> {
-    const workers = () => this.processes().filter(({ role }) => role === "site-worker");
-    for (const { pid } of workers()) process.kill(pid, "SIGKILL");
-    await until("the workers to end", () => workers().length === 0);
+    // The launcher may be starting one more, and what holds a session goes last.
+    await until("the workers to end", () => {
+      const all = this.processes();
+      for (const { pid } of all.filter(({ role }) => role === "site-worker")) kill(pid);
+      return !all.some(({ role }) => ["site-worker", "--answer"].includes(role));
+    });
   }
 
   /** Gives what the users' workers had logged. */
@@ -244,7 +257,7 @@ export class Site {
     const jobs = () => queue().flatMap(([id, owner]) => (users.some(({ uid }) => String(uid) === owner) ? [id] : []));
     if (jobs().length > 0) run("scancel", ...jobs());
     await until("the users' jobs to end", () => jobs().length === 0);
-    for (const { pid } of this.processes().filter(({ role }) => role === "worker")) process.kill(pid, "SIGKILL");
+    for (const { pid } of this.processes().filter(({ role }) => role === "worker")) kill(pid);
     await until("this site's processes to end", () => this.processes().length === 0);
     for (const { uid, home } of users) {
       for (const path of [".local/share/portico", ".jupyter", "site-test"])

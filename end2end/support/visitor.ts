@@ -1,6 +1,5 @@
 // Someone at a site, with a cookie jar and no browser: quick, and free to tamper with each step.
 
-import type { Agent } from "node:http";
 import { Api } from "./api";
 import { type Reply, type Sending, send } from "./http";
 
@@ -16,7 +15,7 @@ export class Visitor extends Api {
   /** By host, since cookies ignore ports. */
   readonly cookies = new Map<string, Map<string, string>>();
   headers: Record<string, string> = {};
-  agent?: Agent;
+  transport = send;
 
   constructor(readonly url: string) {
     super();
@@ -34,7 +33,7 @@ export class Visitor extends Api {
   async send(target: string, sending: Sending = {}): Promise<Reply> {
     const address = target.startsWith("/") ? `${this.url}/api/v1${target}` : target;
     const own = { cookie: this.cookie(address), origin: new URL(address).origin, ...this.headers };
-    const reply = await send(address, { agent: this.agent, ...sending, headers: { ...own, ...sending.headers } });
+    const reply = await this.transport(address, { ...sending, headers: { ...own, ...sending.headers } });
     for (const line of reply.headers["set-cookie"] ?? []) {
       const [, name, value] = line.match(/^([^=]+)=([^;]*)/) ?? [];
       if (value) this.#jar(address).set(name, value);

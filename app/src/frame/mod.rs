@@ -43,7 +43,10 @@ impl Overview {
         Self {
             me: Live::new(|| GetMe {}, &[]),
             site: Live::new(|| GetSite {}, &[Topic::Site]),
-            jobs: Live::new(|| ListJobs { limit: Some(JOBS_AT_A_GLANCE), ..ListJobs::default() }, &[Topic::Jobs]),
+            jobs: Live::new(
+                || ListJobs { limit: Some(JOBS_AT_A_GLANCE), quick: true, ..ListJobs::default() },
+                &[Topic::Jobs],
+            ),
             sessions: Live::new(|| ListSessions {}, &[Topic::Sessions]),
         }
     }

@@ -32,9 +32,14 @@ pub fn JobsPage() -> impl IntoView {
 }
 
 pub fn table(list: Memo<JobList>, offers_cancel: bool) -> AnyView {
-    let none = || {
+    let none = move || {
         let first = ui::link_button("button", LuPlus, "Submit a job", links::NEW_JOB);
-        ui::empty(LuListChecks, "You have no jobs, and none has ended in the last day.", Some(first))
+        let sentence = if list.read().is_partial {
+            "You have no jobs in the queue."
+        } else {
+            "You have no jobs, and none has ended in the last day."
+        };
+        ui::empty(LuListChecks, sentence, Some(first))
     };
     let row = move |job: Memo<Job>| (move || row(&job.read(), offers_cancel)).into_any();
     view! {

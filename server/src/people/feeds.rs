@@ -40,6 +40,7 @@ const CLUSTER_WIDE: Freshness = Freshness::seconds(5, 5);
 const SHARED: Freshness = Freshness::seconds(4, 12);
 const OPENNESS: Freshness = Freshness::seconds(60, 600);
 const HISTORY: Freshness = Freshness::seconds(20, 40);
+const HISTORY_PATIENCE: Duration = Duration::from_millis(10);
 const TILES: Freshness = Freshness::seconds(300, 3600);
 /// Once a tile's place has filled up or has room again, another may be the better choice.
 const TILES_TO_RECONSIDER: Freshness = Freshness::seconds(30, 3600);
@@ -183,23 +184,28 @@ impl Feeds {
         freshness.fetched_after(*lock(&self.jobs_changed))
     }
 
-    async fn jobs(&self, user: &str, scope: Scope) -> Result<(Jobs, Option<Stale>), Problem> {
+    /// With `quick`, it makes do with the history that it has.
+    async fn jobs(&self, user: &str, scope: Scope, quick: bool) -> Result<(Jobs, Option<Stale>), Problem> {
         let active = |(queue, stale): (Arc<Queue>, _)| (queue.active.clone(), stale);
         match (scope, self.shared_if(|open| open.jobs).await) {
             (Scope::All, Some(shared)) => shared.queue.get_or_last(self.for_jobs(SHARED)).await.map(active),
             (Scope::All, None) => self.own.queue.get_or_last(self.for_jobs(CLUSTER_WIDE)).await.map(active),
             (Scope::Mine, Some(shared)) => {
-                let (queue, history) =
-                    tokio::join!(shared.queue.get_or_last(self.for_jobs(SHARED)), self.history.get_or_last(HISTORY));
+                let history = async { if quick { self.history.latest() } else { self.history().await } };
+                let (queue, history) = tokio::join!(shared.queue.get_or_last(self.for_jobs(SHARED)), history);
                 self.was_told_stale.store(!matches!(queue, Ok((_, None))), Relaxed);
                 let (queue, stale) = queue?;
-                Ok((self.merge(queue.of(user), history.map(|(jobs, _)| jobs).unwrap_or_default()), stale))
+                Ok((self.merge(queue.of(user), history.unwrap_or_default()), stale))
             }
             (Scope::Mine, None) => {
                 let (jobs, stale) = self.my_jobs.get_or_last(self.for_jobs(MY_JOBS)).await?;
                 Ok((Arc::unwrap_or_clone(jobs), stale))
             }
         }
+    }
+
+    async fn history(&self) -> Option<Jobs> {
+        self.history.get_or_last(HISTORY).await.ok().map(|(jobs, _)| jobs)
     }
 
     fn merge(&self, queued: Jobs, history: Jobs) -> Jobs {
@@ -293,8 +299,17 @@ pub(super) fn routes() -> Router<Arc<Front>> {
 
 async fn list_jobs(Caller { person, .. }: Caller, request: ListJobs) -> Result<JobList, Problem> {
     let page = Page::new(request.offset, request.limit)?;
-    let (jobs, stale) = person.feeds.jobs(&person.name_in_queue, request.scope).await?;
-    Ok(JobList { total: jobs.len(), active: count_active(&jobs), jobs: page.of(&jobs).to_vec(), stale })
+    let feeds = &person.feeds;
+    let is_partial = request.quick
+        && request.scope == Scope::Mine
+        && feeds.shared_if(|open| open.jobs).await.is_some()
+        && timeout(HISTORY_PATIENCE, feeds.history()).await.is_err();
+    let (jobs, stale) = feeds.jobs(&person.name_in_queue, request.scope, is_partial).await?;
+    if is_partial {
+        // Only a success is announced, or a page would ask a failing worker for ever.
+        tokio::spawn(async move { person.feeds.history.get(HISTORY).await.map(|_| person.news.announce(Topic::Jobs)) });
+    }
+    Ok(JobList { total: jobs.len(), active: count_active(&jobs), jobs: page.of(&jobs).to_vec(), stale, is_partial })
 }
 
 async fn get_cluster(caller: Caller, _: GetCluster) -> Result<Cluster, Problem> {

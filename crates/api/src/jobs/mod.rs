@@ -156,6 +156,8 @@ pub struct ListJobs {
     pub scope: Scope,
     pub offset: usize,
     pub limit: Option<usize>,
+    /// A site then does not wait for accounting, which takes Slurm a tenth of a second or more. See `is_partial`.
+    pub quick: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -165,6 +167,8 @@ pub struct JobList {
     pub active: usize,
     pub jobs: Vec<Job>,
     pub stale: Option<Stale>,
+    /// Only with `quick`: jobs that ended a while ago may be missing, and a `jobs` event follows.
+    pub is_partial: bool,
 }
 
 /// In display order. Everyone's jobs include those that the queue still remembers as over.
