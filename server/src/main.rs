@@ -118,6 +118,9 @@ fn main() -> ExitCode {
     let outcome = match command {
         None => on_one_thread(personal::serve(personal, state_dir)),
         Some(Command::Token) => on_one_thread(personal::print_token(state_dir, std::io::stdout().is_terminal())),
+        Some(Command::Serve { .. }) if state_dir.is_some() => {
+            Err(anyhow::anyhow!("a site's state_dir is set in its configuration"))
+        }
         Some(Command::Serve { config }) => site::serve(&config),
         Some(Command::Doctor { config, user }) => site::doctor::examine(config, user),
         Some(Command::SiteWorker) => on_one_thread(worker::become_site_worker()),

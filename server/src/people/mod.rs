@@ -10,7 +10,7 @@ use std::{
 };
 
 use axum::Router;
-pub use feeds::Common;
+pub use feeds::SharedFeeds;
 use portico_api::{Code, Problem, account::RestartWorker, events::Topic, serve::Routes};
 use portico_host::{News, lock};
 use portico_launcher::protocol::Admission;
@@ -71,7 +71,7 @@ impl People {
         lock(&self.present).get(name).inspect(|person| person.touch()).cloned()
     }
 
-    pub fn add(&self, worker: Worker, on_site: Option<(&Admission, Arc<Common>)>) -> Arc<Person> {
+    pub fn add(&self, worker: Worker, on_site: Option<(&Admission, Arc<SharedFeeds>)>) -> Arc<Person> {
         let (news, (admission, shared)) = (News::default(), on_site.unzip());
         let person = Arc::new(Person {
             name: admission.map(|admission| admission.user.clone()).unwrap_or_default(),

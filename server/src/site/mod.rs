@@ -44,7 +44,7 @@ use crate::{
     front::{Front, Server},
     origin::Addresses,
     peer::Peer,
-    people::Common,
+    people::SharedFeeds,
     worker::{Launcher, Worker},
 };
 
@@ -58,7 +58,7 @@ const LOOK_AT_FILES_EVERY: Duration = Duration::from_secs(2);
 pub struct Site {
     pub config: Config,
     pub launcher: Arc<Launcher>,
-    pub feeds: Arc<Common>,
+    pub feeds: Arc<SharedFeeds>,
     pub audited: tokio::sync::Notify,
     /// `None` where the site's own proxy signs people in.
     provider: Option<Provider>,
@@ -171,7 +171,7 @@ impl Site {
         tracing::info!("{}", scheduler.where_jobs_go());
         Ok(Self {
             launcher: launcher_for(&config, scheduler)?,
-            feeds: Common::shared(&own_worker),
+            feeds: SharedFeeds::new(&own_worker),
             appearance: Mutex::new(appearance.into()),
             audited: Default::default(),
             provider,

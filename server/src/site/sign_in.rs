@@ -224,7 +224,7 @@ impl Visitor<'_> {
         let help = appearance.help.iter().map(|help| Link::new(&help.label, &help.url));
         let other = Link::new("Sign in as someone else", format!("{}&afresh=true", links::sign_in(self.to)));
         let other = self.site.provider.as_ref().map(|_| other);
-        self.front.notice(StatusCode::FORBIDDEN, "You cannot use this portal yet", &problem.detail, help.chain(other))
+        self.front.notice(StatusCode::FORBIDDEN, "You cannot use this portal", &problem.detail, help.chain(other))
     }
 
     /// `why` is for the log alone: it may hold what anyone wrote into a link.

@@ -26,7 +26,7 @@ pub struct Config {
     #[serde(default)]
     pub insecure_http: bool,
     pub admin_group: Option<String>,
-    #[serde(default)]
+    #[serde(default = "default_scheduler")]
     pub scheduler: Scheduler,
     pub node_binary: Option<FullPath>,
     pub node_ports: Option<Ports>,
@@ -54,6 +54,11 @@ pub struct Config {
 
 fn default_state_dir() -> FullPath {
     FullPath("/var/lib/portico".into())
+}
+
+/// Not `auto`: a slurm.conf that the front cannot see must not send everyone's jobs to this machine.
+fn default_scheduler() -> Scheduler {
+    Scheduler::Slurm
 }
 
 fn default_launcher() -> FullPath {

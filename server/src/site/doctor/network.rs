@@ -73,8 +73,7 @@ pub async fn check_origins(report: &mut Report, config: &Config) {
         true => "It needs a wildcard DNS record and certificate, and the same way in as the portal.",
         false => "Its port must be open, with the same way in as the portal. Or set apps_url.",
     };
-    let of_portal =
-        "Start the portal, and check DNS, the certificate and the proxy. docs/installation.md has nginx's settings.";
+    let of_portal = "See that it runs (journalctl -u portico), and check DNS, the certificate and the proxy.";
     for (what, origin, at_apps, mend) in [("Portal", &portal, false, of_portal), ("Apps", &apps, true, of_apps)] {
         match echo(config, &origin.replace('*', "0")).await {
             Ok(echo) if echo.at_apps != at_apps => report.fail(
