@@ -7,6 +7,8 @@ use serde::de::DeserializeOwned;
 
 /// How alike two keys must be for one to be taken as a slip for the other.
 const ALIKE: f64 = 0.7;
+/// They pass for a space or a quote, and TOML takes them for neither.
+const PASTED: [char; 5] = ['\u{a0}', '“', '”', '‘', '’'];
 
 /// Whoever can write such a file decides who becomes whom, so it must be root's or our own, and nobody else's to write.
 pub fn read(path: &Path) -> Result<String> {
@@ -31,7 +33,12 @@ pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
         let message = error.message().trim_end();
         let message = explain_unknown_key(message).unwrap_or_else(|| message.replace("missing field", "missing key"));
         match error.span().filter(|span| span.end > 0).and_then(|span| text.get(..span.start)) {
-            Some(before) => anyhow!("line {}: {message}", before.matches('\n').count() + 1),
+            Some(before) => {
+                let index = before.matches('\n').count();
+                let pasted = text.lines().nth(index).and_then(|line| line.chars().find(|found| PASTED.contains(found)));
+                let hint = pasted.map(|found| format!(". The line has U+{:04X}, as from a web page", u32::from(found)));
+                anyhow!("line {}: {message}{}", index + 1, hint.unwrap_or_default())
+            }
             None => anyhow!(message),
         }
     })
@@ -73,6 +80,7 @@ mod tests {
         assert_eq!(slip, "line 4: unknown key `minuid`. Did you mean `min_uid`?");
         assert!(complaint("zzz = 1").ends_with("the keys here are front_user, min_uid"));
         assert!(complaint("front_user = 'a'\r\nmin_uid = '3'").starts_with("line 2: invalid type"));
+        assert!(complaint("front_user =\u{a0}'a'").contains("U+00A0"));
         assert_eq!(complaint(""), "missing key `front_user`");
     }
 

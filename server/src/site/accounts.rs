@@ -62,7 +62,7 @@ fn without_domain<'a>(identity: &'a str, domain: Option<&str>) -> &'a str {
 /// Each line is an identity, in quotes if need be, and then an account. Every line is checked, whoever is asked for.
 pub(super) fn look_up(map: &str, identity: &str) -> Result<Option<String>> {
     let mut found: Option<(usize, String)> = None;
-    for (line, number) in map.lines().zip(1..) {
+    for (line, number) in map.lines().flat_map(|line| line.split('\r')).zip(1..) {
         let Some((listed, account)) = entry(line).with_context(|| format!("line {number}"))? else { continue };
         match &found {
             _ if listed != identity => {}
@@ -136,7 +136,7 @@ mod tests {
 
     #[test]
     fn a_map_is_read_as_people_save_it() {
-        let map = "# staff\r\n\r\n  ada@x.org\tada  # left in May\r\n\"CN=Bo B\" bo\r\nada@x.org ada";
+        let map = "# staff\r  ada@x.org\tada  # left in May\r\n\"CN=Bo B\" bo\r\nada@x.org ada";
         let account = |identity| look_up(map, identity).unwrap();
         assert_eq!(
             [account("ada@x.org"), account("CN=Bo B"), account("ada")],

@@ -7,17 +7,16 @@ mod config;
 pub mod doctor;
 mod listen;
 mod oidc;
+mod serve;
 mod sign_in;
 mod tls;
 
 use std::{
-    fs::{File, TryLockError},
-    path::{Path, PathBuf},
     sync::{Arc, Mutex},
     time::Duration,
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use axum::Router;
 use http::HeaderMap;
 use nix::unistd::Group;
@@ -25,33 +24,21 @@ use portico_api::{
     Code, Problem,
     account::{GetMe, SchedulerKind, WorkerSettings},
 };
-use portico_host::{blocking, lock, private};
+use portico_host::{blocking, lock};
 use portico_launcher::protocol::{Admission, Refusal};
-use tokio::signal::unix::{SignalKind, signal};
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::prelude::*;
+pub use serve::serve;
 
-use self::{
-    appearance::Appearance,
-    config::{Config, LogFormat},
-    listen::Listeners,
-    oidc::Provider,
-};
+use self::{appearance::Appearance, config::Config, oidc::Provider};
 use crate::{
-    audit,
     auth::id_of,
-    database,
-    front::{Front, Server},
-    origin::Addresses,
+    front::Front,
     peer::Peer,
     people::SharedFeeds,
     worker::{Launcher, Worker},
 };
 
 pub const DEFAULT_CONFIG: &str = "/etc/portico/portico.toml";
-const MOST_THREADS: usize = 4;
 const MIN_SCRAPE_TOKEN_CHARS: usize = 16;
-const THIN_OUT_EVERY: Duration = Duration::from_secs(600);
 /// How soon a change to the certificate, or to how the site looks, is taken up.
 const LOOK_AT_FILES_EVERY: Duration = Duration::from_secs(2);
 
@@ -65,71 +52,6 @@ pub struct Site {
     appearance: Mutex<Arc<Appearance>>,
     /// Its digest.
     scrape_token: Option<String>,
-}
-
-pub fn serve(file: &Path) -> Result<()> {
-    ensure!(
-        !nix::unistd::geteuid().is_root() && !nix::unistd::getuid().is_root(),
-        "a site's front must not run as root. Run it as the launcher's front_user, which is portico by default"
-    );
-    let config = Config::load(file)?;
-    let log = tracing_subscriber::fmt().with_target(false).with_writer(std::io::stderr);
-    match config.log {
-        LogFormat::Json => log.json().flatten_event(true).finish().with(crate::wanted(LevelFilter::INFO)).init(),
-        LogFormat::Text => log.finish().with(crate::wanted(LevelFilter::INFO)).init(),
-    }
-    // Each user takes some descriptors, and the usual limit of 1,024 is there only for old programs' sake.
-    let files = rustix::process::getrlimit(rustix::process::Resource::Nofile);
-    rustix::process::setrlimit(
-        rustix::process::Resource::Nofile,
-        rustix::process::Rlimit { current: files.maximum, ..files },
-    )
-    .ok();
-    let _lock = hold_state(&config.state_dir)?;
-    // Before any thread starts, since this reads the environment and sets the umask.
-    let listeners = Listeners::bind(&config)?;
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
-    crate::on_threads(threads, run(config, file.to_owned(), listeners))
-}
-
-fn hold_state(folder: &Path) -> Result<File> {
-    let open = private::folder(folder).and_then(|()| private::open_to_append(&folder.join("lock")));
-    let file = open.with_context(|| format!("state_dir {} cannot be used", folder.display()))?;
-    match file.try_lock() {
-        Err(TryLockError::WouldBlock) => bail!("another portal is running with the state_dir {}", folder.display()),
-        outcome => Ok(outcome.map(|()| file)?),
-    }
-}
-
-async fn run(config: Config, file: PathBuf, listeners: Listeners) -> Result<()> {
-    // Files are read again unasked, so a hook that sends this must not end the portal.
-    let _hangups = signal(SignalKind::hangup())?;
-    let database = database::open_on_local_disk(&config.state_dir).await?;
-    let certificates = config.tls.clone().map(tls::Certificates::load).transpose()?;
-    let site = Arc::new(Site::new(config).await?);
-    let Config { lifetimes, url, .. } = &site.config;
-
-    let front = Front::new(database, Addresses::Site(site.config.addresses().into()), &id_of(&url.to_string())[..8]);
-    let credentials = front.credentials.limited_to(lifetimes.idle.0, lifetimes.sign_in.0).await?;
-    let server = Server::start(Front { credentials, site: Some(site.clone()), ..front });
-    let front = server.front.clone();
-    tokio::spawn(appearance::keep_current(front.clone(), site.clone(), file));
-    tokio::spawn(admin::keep_pages_current(front.clone(), site.clone()));
-    tokio::spawn(thin_out_audit(front.clone(), lifetimes.audit.0.as_secs()));
-    let acceptor = certificates.map(tls::Certificates::keep_current).transpose()?;
-
-    tracing::info!(url = %url, apps_url = site.config.addresses().apps, listen = %listeners, "the portal is serving");
-    crate::until_stopped(listeners.serve(server, acceptor)).await?;
-    Ok(front.credentials.save().await?)
-}
-
-async fn thin_out_audit(front: Arc<Front>, keep_seconds: i64) {
-    loop {
-        if let Err(error) = audit::thin_out(&front.database, keep_seconds).await {
-            tracing::warn!(%error, "the audit trail was not thinned out");
-        }
-        tokio::time::sleep(THIN_OUT_EVERY).await;
-    }
 }
 
 /// They need the [`Site`] as an extension.
@@ -203,8 +125,16 @@ impl Site {
         group.ok().flatten().is_some_and(|group| admission.groups.contains(&group.gid.as_raw()))
     }
 
-    /// Only a map can change its mind about a name, and one that fails has not.
+    /// It is asked twice, since a map that is being rewritten lists nobody for a moment, and tokens go for good.
     pub async fn no_longer_maps(&self, identity: &str, user: &str) -> bool {
+        self.maps_elsewhere(identity, user).await && {
+            tokio::time::sleep(LOOK_AT_FILES_EVERY).await;
+            self.maps_elsewhere(identity, user).await
+        }
+    }
+
+    /// A map that fails has said nothing.
+    async fn maps_elsewhere(&self, identity: &str, user: &str) -> bool {
         match accounts::name_for(&self.config.accounts, identity).await {
             Ok(Some(name)) if name == user => false,
             Ok(Some(name)) => {

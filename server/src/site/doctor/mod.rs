@@ -7,6 +7,7 @@ mod network;
 use std::{
     ffi::CString,
     fmt::Display,
+    io::Write,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
@@ -20,6 +21,11 @@ use crate::{Scheduler, worker::Worker};
 
 const DEFAULT_FRONT_USER: &str = "portico";
 
+/// The reader may have gone, as `head` does.
+fn say(line: impl Display) {
+    writeln!(std::io::stdout(), "{line}").ok();
+}
+
 /// Each line is printed as it is known, since a check may take a while to fail.
 #[derive(Default)]
 struct Report {
@@ -28,21 +34,21 @@ struct Report {
 
 impl Report {
     fn fine(&mut self, what: &str, found: impl Display) {
-        println!("ok    {what}: {found}");
+        say(format_args!("ok    {what}: {found}"));
     }
 
     fn warn(&mut self, what: &str, found: impl Display, mend: impl Display) {
-        println!("note  {what}: {found}\n      {mend}");
+        say(format_args!("note  {what}: {found}\n      {mend}"));
     }
 
     fn fail(&mut self, what: &str, found: impl Display, mend: impl Display) {
         self.failures += 1;
-        println!("FAIL  {what}: {found:#}\n      {mend}");
+        say(format_args!("FAIL  {what}: {found:#}\n      {mend}"));
     }
 
     fn conclude(self) -> Result<()> {
         ensure!(self.failures == 0, "{} failed", count(self.failures, "check"));
-        println!("\nNothing failed.");
+        say("\nNothing failed.");
         Ok(())
     }
 }
@@ -58,7 +64,7 @@ pub fn examine(file: Option<PathBuf>, user: Option<String>) -> Result<()> {
     let mut report = Report::default();
     let Some(file) = file else {
         ensure!(user.is_none(), "--user is for a site. Name its configuration with --config");
-        println!("Checking what a personal portal needs. For a site, add --config FILE.\n");
+        say("Checking what a personal portal needs. For a site, add --config FILE.\n");
         return crate::on_one_thread(async {
             cluster::check(&mut report, &Worker::personal(Scheduler::Auto).await?, cluster::Whose::Personal).await;
             report.conclude()
