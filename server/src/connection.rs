@@ -2,27 +2,30 @@
 
 use std::{
     io,
-    pin::pin,
+    pin::{Pin, pin},
     sync::atomic::{AtomicBool, Ordering::Relaxed},
+    task::{Context, Poll},
     time::Duration,
 };
 
-use axum::body::Body;
+use axum::body::{Body, Bytes, HttpBody};
+use futures_util::StreamExt;
 use http::Request;
 use hyper::{
-    body::Incoming,
+    body::{Frame, Incoming, SizeHint},
     server::conn::{http1, http2},
     service::service_fn,
 };
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use portico_worker::upstream::Stream;
-use tokio::time::timeout;
+use tokio::{runtime::Handle, time::timeout};
 
 use crate::{front::Server, peer::Peer};
 
 /// For a request's headers, and so also for a connection that sits idle.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(120);
 const AFTER_ACCEPT_FAILURE: Duration = Duration::from_millis(100);
+const LINGER: Duration = Duration::from_secs(2);
 /// What an upload may have in flight. hyper's 1 MiB would hold one to 10 MB/s on a 100 ms link.
 const STREAM_WINDOW_BYTES: u32 = 4 << 20;
 
@@ -34,6 +37,37 @@ pub async fn accept_all<F: Future<Output: Send> + Send + 'static>(accept: impl A
             Err(_) => tokio::time::sleep(AFTER_ACCEPT_FAILURE).await,
         }
     }
+}
+
+/// A request that is refused unread would reset its stream, and some releases of curl then show that and not the
+/// refusal. So the rest of it is read and thrown away for a moment.
+fn lingering(body: Incoming) -> Body {
+    struct Lingering(Option<Incoming>);
+
+    impl HttpBody for Lingering {
+        type Data = Bytes;
+        type Error = hyper::Error;
+
+        fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
+            self.0.as_mut().map_or(Poll::Ready(None), |body| Pin::new(body).poll_frame(context))
+        }
+
+        fn size_hint(&self) -> SizeHint {
+            self.0.as_ref().map(Incoming::size_hint).unwrap_or_default()
+        }
+    }
+
+    impl Drop for Lingering {
+        fn drop(&mut self) {
+            // There is no runtime any more while the portal stops.
+            if let Some(rest) = self.0.take().filter(|body| !body.is_end_stream() && Handle::try_current().is_ok()) {
+                let mut rest = Body::new(rest).into_data_stream();
+                tokio::spawn(timeout(LINGER, async move { while let Some(Ok(_)) = rest.next().await {} }));
+            }
+        }
+    }
+
+    if body.is_end_stream() { Body::empty() } else { Body::new(Lingering(Some(body))) }
 }
 
 impl Server {
@@ -49,7 +83,7 @@ impl Server {
         let has_asked = &AtomicBool::new(false);
         let answer = service_fn(move |request: Request<Incoming>| {
             has_asked.store(true, Relaxed);
-            self.clone().answer(request.map(Body::new), peer)
+            self.clone().answer(request.map(lingering), peer)
         });
         let mut connection = http2::Builder::new(TokioExecutor::new());
         connection.timer(TokioTimer::new()).keep_alive_interval(HEADER_TIMEOUT).max_header_list_size(64 << 10);

@@ -57,7 +57,7 @@ fn table(trail: Memo<AuditTrail>) -> AnyView {
             <thead><tr><th>"Time"</th><th>"User"</th><th>"Action"</th><th>"Details"</th><th>"From"</th></tr></thead>
             <tbody>{rows(move || trail.get().entries, |entry| &entry.id, |entry| row(entry.get_untracked()))}</tbody>
         </table>
-        {move || is_empty().then(|| ui::empty(LuScrollText, "Nothing of the kind is on record.", None))}
+        {move || is_empty().then(|| ui::empty(LuScrollText, "Nothing of the kind is on record. A user's name must be whole, and in its own letter case.", None))}
     }
     .into_any()
 }

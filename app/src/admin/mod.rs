@@ -17,7 +17,7 @@ fn search(page: &'static str, user: Signal<String>, more: Option<AnyView>) -> An
                 <input id="user" name="user" value=user.get_untracked() prop:value=user autocomplete="off" autocapitalize="off" />
             </div>
             {more}
-            <button class="button">"Search"</button>
+            <button class="button" name="offset" value="0">"Search"</button>
         </Form>
     }
     .into_any()

@@ -36,14 +36,14 @@ pub fn connection(events: Events) -> AnyView {
 
 /// A warning is on every page, and any other announcement on Home.
 pub fn of_site() -> AnyView {
-    let path = use_location().pathname;
+    let (path, connection) = (use_location().pathname, expect_context::<Events>().connection);
     Overview::get().site.show_if_known(move |site| {
         let shown = Memo::new(move |_| {
             let mut all = site.get().announcements;
             all.retain(|announcement| announcement.is_warning || *path.read() == links::HOME);
             all
         });
-        let restart_needed = Memo::new(move |_| site.read().restart_needed);
+        let restart_needed = Memo::new(move |_| site.read().restart_needed && connection.get() == Connection::Fine);
         (move || restart_needed.get().then(restart), move || shown.get().into_iter().map(announcement).collect_view())
             .into_any()
     })

@@ -3,8 +3,15 @@
 use std::{fs::File, io, os::unix::fs::MetadataExt, path::Path};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use nix::unistd::{User, geteuid};
 use serde::de::DeserializeOwned;
 
+const UNKNOWN: &str = "unknown field ";
+const PLAINER: [(&str, &str); 3] = [
+    ("missing field", "missing key"),
+    ("invalid type: map, expected a sequence", "write this table's name in double brackets"),
+    ("expected a string", "expected text in quotes"),
+];
 /// How alike two keys must be for one to be taken as a slip for the other.
 const ALIKE: f64 = 0.7;
 /// They pass for a space or a quote, and TOML takes them for neither.
@@ -13,10 +20,11 @@ const PASTED: [char; 5] = ['\u{a0}', '“', '”', '‘', '’'];
 /// Whoever can write such a file decides who becomes whom, so it must be root's or our own, and nobody else's to write.
 pub fn read(path: &Path) -> Result<String> {
     let name = path.display();
-    let file = File::open(path).with_context(|| format!("{name} cannot be read"))?;
+    let reader = || User::from_uid(geteuid()).ok().flatten().map(|own| own.name).unwrap_or_default();
+    let file = File::open(path).with_context(|| format!("{name} cannot be read by the account {}", reader()))?;
     let status = file.metadata()?;
     ensure!(
-        [0, nix::unistd::geteuid().as_raw()].contains(&status.uid()),
+        [0, geteuid().as_raw()].contains(&status.uid()),
         "{name} belongs to another account. Run: chown root {name}"
     );
     ensure!(status.mode() & 0o022 == 0, "{name} can be written by other accounts. Run: chmod go-w {name}");
@@ -25,13 +33,20 @@ pub fn read(path: &Path) -> Result<String> {
 }
 
 pub fn load<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    parse(&read(path)?).with_context(|| path.display().to_string())
+    parse(&read(path)?, |_| None).with_context(|| path.display().to_string())
 }
 
-pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
+pub fn has_key<T: DeserializeOwned>(key: &str) -> bool {
+    let table = toml::Table::from_iter([(key.to_owned(), toml::Value::Integer(0))]);
+    !table.try_into::<T>().is_err_and(|error| error.message().starts_with(UNKNOWN))
+}
+
+/// `place_of` says where a key belongs, if it is a key at all.
+pub fn parse<T: DeserializeOwned>(text: &str, place_of: fn(&str) -> Option<&'static str>) -> Result<T> {
     toml::from_str(text).map_err(|error| {
         let message = error.message().trim_end();
-        let message = explain_unknown_key(message).unwrap_or_else(|| message.replace("missing field", "missing key"));
+        let message = explain_unknown_key(message, place_of)
+            .unwrap_or_else(|| PLAINER.iter().fold(message.to_owned(), |text, (from, to)| text.replace(from, to)));
         match error.span().filter(|span| span.end > 0).and_then(|span| text.get(..span.start)) {
             Some(before) => {
                 let index = before.matches('\n').count();
@@ -45,9 +60,12 @@ pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
 }
 
 /// serde lists the keys that it expected, each in backticks, after the one that it found.
-fn explain_unknown_key(message: &str) -> Option<String> {
-    let names: Vec<_> = message.strip_prefix("unknown field ")?.split('`').skip(1).step_by(2).collect();
+fn explain_unknown_key(message: &str, place_of: fn(&str) -> Option<&'static str>) -> Option<String> {
+    let names: Vec<_> = message.strip_prefix(UNKNOWN)?.split('`').skip(1).step_by(2).collect();
     let (unknown, known) = names.split_first()?;
+    if let Some(place) = place_of(unknown) {
+        return Some(format!("unknown key `{unknown}`. It belongs {place}"));
+    }
     let likeness = |name: &str| strsim::jaro_winkler(&unknown.to_lowercase(), name);
     let nearest = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))?;
     Some(if likeness(nearest) >= ALIKE {
@@ -71,7 +89,7 @@ mod tests {
     }
 
     fn complaint(text: &str) -> String {
-        parse::<Example>(text).unwrap_err().to_string()
+        parse::<Example>(text, |_| None).unwrap_err().to_string()
     }
 
     #[test]

@@ -55,14 +55,18 @@ pub enum Refusal {
     Expired,
     /// By the site's PAM rules.
     Denied,
+    /// The machine is closed to all, with this message.
+    Closed(String),
     /// Nothing is known about the account.
     Failed(String),
+    /// The front says this of the launcher.
+    NoAnswer(String),
 }
 
 impl Refusal {
     /// Whether it says something about the account, rather than about the launcher.
     pub fn is_verdict(&self) -> bool {
-        !matches!(self, Self::NotTheFront | Self::Failed(_))
+        !matches!(self, Self::NotTheFront | Self::Closed(_) | Self::Failed(_) | Self::NoAnswer(_))
     }
 }
 
@@ -76,7 +80,8 @@ impl std::fmt::Display for Refusal {
             Self::NotInGroup => "it is not in the group that may use this portal",
             Self::Expired => "it or its password has expired",
             Self::Denied => "it has expired, or this machine's login rules do not admit it",
-            Self::Failed(why) => why,
+            Self::Closed(_) => "logins are closed for maintenance",
+            Self::Failed(why) | Self::NoAnswer(why) => why,
         })
     }
 }

@@ -185,10 +185,12 @@ test("closing the machine for maintenance lets nobody new in, and ends no termin
   await site.startFront();
   const ada = await site.signIn("ada");
   await ada.api("POST", "/terminals");
-  fs.writeFileSync(`/proc/${site.children.launcher.pid}/root/run/nologin`, "");
+  fs.writeFileSync(`/proc/${site.children.launcher.pid}/root/run/nologin`, "Back at 18:00\n");
   await until("several checks", () => site.log.split("refused: logins are closed").length > 8);
   expect(await ada.api("GET", "/terminals")).toMatchObject({ terminals: [{}] });
-  expect(sentence((await new Visitor(site.url).trySignIn("bo")).body)).toContain("closed for maintenance");
+  expect(sentence((await new Visitor(site.url).trySignIn("bo")).body)).toContain(
+    "closed for maintenance. Back at 18:00",
+  );
 });
 
 test("a name that passes to a new account brings no sign-in or token with it", async ({ site, expectedErrors }) => {
@@ -263,7 +265,7 @@ test("both halves take their sockets from systemd, and workers outlive the launc
   await site.stop("launcher");
   expect(await ada.api("GET", "/terminals")).toMatchObject({ terminals: [{}] });
   const { status, body } = await new Visitor(site.url).trySignIn("bo");
-  expect([status, sentence(body)]).toEqual([503, expect.stringContaining("the launcher at")]);
+  expect([status, sentence(body)]).toEqual([503, expect.stringContaining("cannot reach accounts")]);
 });
 
 test("with a home that is missing or full, a user still signs in, deletes, and submits elsewhere", async ({

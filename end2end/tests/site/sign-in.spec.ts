@@ -143,7 +143,7 @@ test("an identity becomes an account only as the site says", async ({ site, expe
   expect(await accountOf("cy")).toContain("could not be looked up");
 });
 
-test("leaving the map file ends sign-ins, tokens and the worker", async ({ site }) => {
+test("leaving the map file ends sign-ins and the worker, and holds tokens back", async ({ site }) => {
   const map_file = site.write("map", "\ufeff# staff\r\nguest\tbo\r\n");
   await site.start({ accounts: { map_file } }, { recheck_seconds: 1 });
   const guest = await site.signIn("guest");
@@ -151,8 +151,13 @@ test("leaving the map file ends sign-ins, tokens and the worker", async ({ site 
   expect(await script.api("GET", "/me")).toMatchObject({ user: "bo" });
   expect((await new Visitor(site.url).trySignIn("bo")).status).toBe(403);
   site.write("map", "");
-  await expect.poll(() => Promise.all([guest.status("/me"), script.status("/me")])).toEqual([401, 401]);
+  await expect.poll(() => Promise.all([guest.status("/me"), script.status("/me")])).toEqual([401, 403]);
   await until("the worker to end", () => !site.workerOf("bo"));
+
+  site.write("map", "cy bo");
+  expect([await (await site.signIn("cy")).status("/me"), await script.status("/me")]).toEqual([200, 403]);
+  site.write("map", "guest bo");
+  await expect.poll(() => script.status("/me")).toBe(200);
 });
 
 test("use keeps a sign-in alive up to its absolute lifetime, and an open page alone does not", async ({ site }) => {

@@ -81,6 +81,20 @@ test("a download stops, visibly unfinished, when its token is revoked", async ({
   expect(await until("curl to fail", () => site.children.download.exitCode)).toBeGreaterThan(0);
 });
 
+test("curl is told why an upload over HTTP/2 is refused", async ({ site }) => {
+  await site.start();
+  const { headers } = await (await site.signIn("bo")).withToken(true);
+  const upload = [
+    "-sk",
+    "--http2",
+    "-T",
+    site.write("large", Buffer.alloc(50 << 20)),
+    `${site.url}/api/v1/files/content?path=~/x`,
+  ];
+  expect(run("curl", "-H", `Authorization: ${headers.authorization}`, ...upload)).toContain("This token is read-only");
+  expect(run("curl", "-H", "Authorization: Bearer guess", ...upload)).toContain("The token is unknown");
+});
+
 test("the reference page describes the API", async ({ site, browseAs }) => {
   await site.start();
   const page = await browseAs("bo", "/settings");

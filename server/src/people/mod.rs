@@ -114,7 +114,10 @@ impl Front {
             None => Box::pin(self.let_in(&owner.user)).await?,
         };
         // The name has passed to another account.
-        if person.uid == owner.uid { Ok(person) } else { Err(self.not_signed_in()) }
+        if person.uid != owner.uid {
+            return Err(self.not_signed_in());
+        }
+        person.require_mapped(&owner.identity).map(|()| person)
     }
 
     async fn let_in(self: &Arc<Self>, name: &str) -> Result<Arc<Person>, Problem> {
@@ -136,7 +139,7 @@ impl Front {
     pub fn welcome(self: &Arc<Self>, owner: Owner) {
         lock(&self.people.doors).retain(|name, door| *name != owner.user || door.try_lock().is_err());
         match self.people.find(&owner.user) {
-            Some(person) => person.check_now.notify_one(),
+            Some(person) => person.has_signed_in_as(&owner.identity),
             None => {
                 let front = self.clone();
                 tokio::spawn(async move { front.person(&owner).await });

@@ -14,7 +14,7 @@ use portico_api::{
 use portico_host::blocking;
 
 use crate::{
-    audit::{self, Action},
+    audit::{self, Action, Actor},
     auth::{Caller, Kind, moment},
     front::{Front, Shared},
     worker::{self, Worker},
@@ -90,6 +90,8 @@ async fn end_sign_ins((State(front), caller): (Shared, Caller), request: EndSign
         return Err(Problem::new(Code::NotFound, format!("{user} has no {what}.")));
     }
     front.audit(&caller, Action::EndSignIns, format!("of {user} ({what}: {ended})")).await;
+    let by = format!("by {} ({what}: {ended})", caller.grant.owner.user);
+    front.audit_as(Actor { user: &user, address: None, token: None }, Action::EndSignIns, by).await;
     Ok(())
 }
 

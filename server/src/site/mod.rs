@@ -125,16 +125,8 @@ impl Site {
         group.ok().flatten().is_some_and(|group| admission.groups.contains(&group.gid.as_raw()))
     }
 
-    /// It is asked twice, since a map that is being rewritten lists nobody for a moment, and tokens go for good.
-    pub async fn no_longer_maps(&self, identity: &str, user: &str) -> bool {
-        self.maps_elsewhere(identity, user).await && {
-            tokio::time::sleep(LOOK_AT_FILES_EVERY).await;
-            self.maps_elsewhere(identity, user).await
-        }
-    }
-
     /// A map that fails has said nothing.
-    async fn maps_elsewhere(&self, identity: &str, user: &str) -> bool {
+    pub async fn maps_elsewhere(&self, identity: &str, user: &str) -> bool {
         match accounts::name_for(&self.config.accounts, identity).await {
             Ok(Some(name)) if name == user => false,
             Ok(Some(name)) => {
@@ -155,10 +147,11 @@ impl Site {
             _ if refusal.is_verdict() => {
                 Problem::new(Code::Forbidden, format!("The account {user} cannot use this portal: {refusal}. {ask}"))
             }
-            _ => Problem::new(
-                Code::Unreachable,
-                format!("The portal cannot reach your account just now ({refusal}). {ask}"),
-            ),
+            Refusal::Closed(message) => {
+                Problem::new(Code::Unreachable, format!("Logins are closed for maintenance. {message}"))
+            }
+            // The cause is for administrators, and is in the log.
+            _ => Problem::new(Code::Unreachable, format!("The portal cannot reach accounts just now. {ask}")),
         }
     }
 }

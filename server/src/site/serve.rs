@@ -79,6 +79,7 @@ async fn run(config: Config, file: PathBuf, listeners: Listeners) -> Result<()> 
     let acceptor = certificates.map(tls::Certificates::keep_current).transpose()?;
 
     tracing::info!(url = %url, apps_url = site.config.addresses().apps, listen = %listeners, "the portal is serving");
+    sd_notify::notify(&[sd_notify::NotifyState::Ready]).ok();
     crate::until_stopped(listeners.serve(server, acceptor)).await?;
     Ok(front.credentials.save().await?)
 }

@@ -69,7 +69,8 @@ impl Launcher {
             serde_json::from_slice::<Reply>(&reply).map_err(|_| io::Error::other("it gave no answer; see its log"))
         };
         let reply = timeout(ANSWER_TIMEOUT, exchange).await.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()));
-        let failed = |error| Err(Refusal::Failed(format!("the launcher at {} failed: {error}", self.socket.display())));
+        let failed =
+            |error| Err(Refusal::NoAnswer(format!("the launcher at {} failed: {error}", self.socket.display())));
         reply.unwrap_or_else(failed).inspect_err(|refusal| {
             if !refusal.is_verdict() {
                 tracing::error!("{refusal}");

@@ -20,7 +20,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use nix::{
     sys::{
         socket::{AddressFamily, SockFlag, SockType, UnixAddr, bind, socket},
@@ -37,6 +37,7 @@ pub const ANSWER: &str = "--answer";
 const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const USER_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const NOLOGIN_FILES: [&str; 2] = ["/run/nologin", "/etc/nologin"];
+const MAX_NOLOGIN_CHARS: usize = 500;
 const READ_DEADLINE_SECONDS: u32 = 5;
 /// For a directory service or a PAM module that hangs.
 const ANSWER_DEADLINE_SECONDS: u32 = 30;
@@ -93,9 +94,9 @@ fn grant(request: &Request, file: &Path, session: &mut Option<Session>) -> Resul
     initgroups(&CString::new(user.name.as_str())?, user.gid)?;
     let mut pam = Pam::start(&config.pam_service, &user.name)?;
     // Closing a machine for maintenance says nothing about an account, and must not end what runs in its terminals.
-    let is_closed = || NOLOGIN_FILES.iter().any(|path| Path::new(path).exists());
-    pam.check_account()
-        .map_err(|error| if is_closed() { anyhow!("logins are closed for maintenance") } else { error })?;
+    let closed = || NOLOGIN_FILES.iter().find_map(|path| fs::read(path).ok());
+    let message = |text: Vec<u8>| String::from_utf8_lossy(&text).trim().chars().take(MAX_NOLOGIN_CHARS).collect();
+    pam.check_account().map_err(|error| closed().map_or(error, |text| Refusal::Closed(message(text)).into()))?;
     let Request::Start { settings, .. } = request else { return Ok(admission) };
 
     let folder = enter_folder(&config)?;
@@ -158,7 +159,8 @@ impl Session {
         while exited.recv_timeout(Duration::from_secs(pause)) == Err(RecvTimeoutError::Timeout) {
             match check_afresh(user, file) {
                 Ok(Ok(now)) if now.uid == self.admission.uid => (pause, refusals) = (now.recheck_seconds, 0),
-                Ok(Err(Refusal::Failed(_))) | Err(_) => {}
+                Ok(Err(refusal)) if !refusal.is_verdict() => {}
+                Err(_) => {}
                 Ok(_) => refusals += 1,
             }
             if refusals >= REFUSALS_TO_END {

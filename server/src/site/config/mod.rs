@@ -116,7 +116,7 @@ pub struct ProxySignIn {
     pub sign_out_url: Option<LinkUrl>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
 pub struct Accounts {
     pub domain: Option<String>,
@@ -154,7 +154,7 @@ impl Config {
     }
 
     pub fn parse(text: &str) -> Result<Self> {
-        let config: Self = config_file::parse(text)?;
+        let config: Self = config_file::parse(text, place_of)?;
         config.check_addresses()?;
         config.check_sign_in()?;
         for Announcement { start, end, text, .. } in &config.announcements {
@@ -248,6 +248,21 @@ impl Config {
         let beside = at(self.url.port()).filter(|_| at(of_apps).next().is_none());
         named.iter().cloned().chain(beside.map(|ip| Listen::Port(SocketAddr::new(ip, of_apps)))).collect()
     }
+}
+
+/// Where a key belongs that was written somewhere else.
+fn place_of(key: &str) -> Option<&'static str> {
+    use config_file::has_key;
+    let places = [
+        (has_key::<Config>(key), "above the first [table]"),
+        (has_key::<Tls>(key), "under [tls]"),
+        (has_key::<Oidc>(key), "under [oidc]"),
+        (has_key::<Accounts>(key), "under [accounts]"),
+        (has_key::<Lifetimes>(key), "under [lifetimes]"),
+        (has_key::<Metrics>(key), "under [metrics]"),
+        (["allowed_group", "min_uid", "front_user", "pam_service"].contains(&key), "in launcher.toml"),
+    ];
+    places.into_iter().find(|(is_there, _)| *is_there).map(|(_, place)| place)
 }
 
 /// Without the line end that an editor adds.

@@ -72,7 +72,7 @@ impl TryFrom<String> for LinkUrl {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(try_from = "PathBuf")]
 pub struct FullPath(pub PathBuf);
 

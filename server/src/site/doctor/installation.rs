@@ -17,9 +17,7 @@ pub fn check_files(report: &mut Report, config: &Config, file: &Path) {
     let own = User::from_uid(geteuid()).ok().flatten().map(|own| own.name).unwrap_or_default();
     match named_files(config) {
         Ok(()) => report.fine("Configuration", format_args!("{}, as the account {own} reads it", file.display())),
-        Err(error) => {
-            report.fail("Configuration", error, format_args!("Mend that. The account {own} must be able to read it."))
-        }
+        Err(error) => report.fail("Configuration", error, "Mend that, and run the doctor again."),
     }
     let state = config.state_dir.display();
     match private::folder(&config.state_dir) {
@@ -74,7 +72,9 @@ pub async fn check_launcher(report: &mut Report, launcher: &Arc<Launcher>, user:
         (Err(refusal @ Refusal::NotTheFront), _) => {
             report.fail("Launcher", refusal, "Run the doctor as root, or set front_user in launcher.toml to the portal's account.");
         }
-        (Err(Refusal::Failed(why)), _) => report.fail(
+        (Err(refusal @ Refusal::Closed(_)), _) => report.fail("Launcher", refusal, "Remove /etc/nologin or /run/nologin."),
+        (Err(Refusal::Failed(why)), _) => report.fail("Launcher", why, "Mend that. The launcher reads its files again by itself."),
+        (Err(Refusal::NoAnswer(why)), _) => report.fail(
             "Launcher",
             why,
             "Start it (systemctl start portico-launcher.socket). Its `socket` must be this file's `launcher`. Its log says more.",

@@ -9,7 +9,7 @@ use crate::{
     front::{ECHO, Echo},
     origin::SiteAddresses,
     site::{
-        config::{Config, Listen},
+        config::{Accounts, Config, Listen},
         oidc::{self, CALLBACK, Provider},
     },
 };
@@ -28,7 +28,7 @@ pub async fn check_provider(report: &mut Report, config: &Config) {
     let provider = match Provider::new(settings.clone(), config.url.to_string()) {
         Ok(provider) => provider,
         Err(error) => {
-            return report.fail(SIGN_IN, error, "Mend that file. The portal's account must be able to read it.");
+            return report.fail(SIGN_IN, error, "Mend that, and run the doctor again.");
         }
     };
     let metadata = match provider.metadata().await {
@@ -56,6 +56,13 @@ pub async fn check_provider(report: &mut Report, config: &Config) {
             SIGN_IN,
             format_args!("the provider does not list the claim {claim}"),
             "Check oidc.username_claim and oidc.scopes.",
+        );
+    }
+    if claim == "email" && config.accounts == Accounts::default() {
+        report.warn(
+            SIGN_IN,
+            "only accounts that are named by a whole e-mail address can sign in",
+            "Set domain, map_file or map_command in [accounts].",
         );
     }
     if metadata.additional_metadata().end_session_endpoint.is_none() {
@@ -87,6 +94,12 @@ pub async fn check_origins(report: &mut Report, config: &Config) {
                 "The proxy must pass the Upgrade and Connection headers. docs/installation.md has nginx's settings.",
             ),
             Ok(_) => report.fine(what, format_args!("{origin} answers")),
+            // What rustls calls an answer in plain HTTP.
+            Err(error) if error.to_string().contains("InvalidContentType") => report.fail(
+                what,
+                format_args!("{origin} speaks plain HTTP"),
+                "Add [tls], or turn HTTPS on at the proxy.",
+            ),
             Err(error) => report.fail(what, error.context(origin.clone()), mend),
         }
     }
