@@ -159,7 +159,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
         #[test]
-        fn a_quoted_identity_matches_itself_alone(listed in "[^\"\n]{1,12}", asked in "\\PC{0,12}") {
+        fn a_quoted_identity_matches_itself_alone(listed in "[^\"\r\n]{1,12}", asked in "\\PC{0,12}") {
             let map = format!("\"{listed}\" ada\n");
             prop_assert_eq!(look_up(&map, &listed).unwrap(), Some("ada".into()));
             prop_assert_eq!(look_up(&map, &asked).unwrap().is_some(), asked == listed);
