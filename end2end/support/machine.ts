@@ -18,7 +18,9 @@ export interface Account {
 }
 
 export function account(name = userInfo().username): Account {
-  const [, , uid, gid, , home] = execFileSync("getent", ["passwd", name], { encoding: "utf8" }).split(":");
+  // getent would take a name such as 12345 for a uid.
+  const id = /^\d+$/.test(name) ? run("id", "-u", name).trim() : name;
+  const [, , uid, gid, , home] = run("getent", "passwd", id).split(":");
   return { name, uid: Number(uid), gid: Number(gid), home };
 }
 
