@@ -78,8 +78,10 @@ export class Site {
 
   constructor() {
     fs.chmodSync(this.folder, 0o755);
-    for (const program of [this.program, this.launcherProgram])
+    for (const program of [this.program, this.launcherProgram]) {
       fs.copyFileSync(join(dirname(BINARY), basename(program)), program, fs.constants.COPYFILE_FICLONE);
+      fs.chmodSync(program, 0o755);
+    }
     fs.copyFileSync(join(ROOT, "packaging/pam/portico"), this.pamFile);
     fs.mkdirSync(join(this.folder, "state"));
     this.write("secret", "portal-secret\n", 0o600);
