@@ -9,7 +9,6 @@ use std::{
 };
 
 use axum::body::{Body, Bytes, HttpBody};
-use futures_util::StreamExt;
 use http::Request;
 use hyper::{
     body::{Frame, Incoming, SizeHint},
@@ -17,7 +16,7 @@ use hyper::{
     service::service_fn,
 };
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use portico_worker::upstream::Stream;
+use portico_worker::upstream::{Stream, discard_rest};
 use tokio::{runtime::Handle, time::timeout};
 
 use crate::{front::Server, peer::Peer};
@@ -25,7 +24,6 @@ use crate::{front::Server, peer::Peer};
 /// For a request's headers, and so also for a connection that sits idle.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(120);
 const AFTER_ACCEPT_FAILURE: Duration = Duration::from_millis(100);
-const LINGER: Duration = Duration::from_secs(2);
 /// What an upload may have in flight. hyper's 1 MiB would hold one to 10 MB/s on a 100 ms link.
 const STREAM_WINDOW_BYTES: u32 = 4 << 20;
 
@@ -61,8 +59,7 @@ fn lingering(body: Incoming) -> Body {
         fn drop(&mut self) {
             // There is no runtime any more while the portal stops.
             if let Some(rest) = self.0.take().filter(|body| !body.is_end_stream() && Handle::try_current().is_ok()) {
-                let mut rest = Body::new(rest).into_data_stream();
-                tokio::spawn(timeout(LINGER, async move { while let Some(Ok(_)) = rest.next().await {} }));
+                discard_rest(Body::new(rest).into_data_stream());
             }
         }
     }

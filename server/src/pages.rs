@@ -103,9 +103,11 @@ impl Front {
         text: &str,
         links: impl IntoIterator<Item = Link>,
     ) -> Response {
-        let mut brand = self.brand();
-        brand.logo = brand.logo.zip(self.addresses.of_portal()).map(|(path, portal)| portal.portal_url(&path));
-        let logo = self.addresses.of_portal().map(|portal| portal.portal_url(links::LOGO)).unwrap_or_default();
+        // The page may be at an app's origin, so the logo is named in full.
+        let (mut brand, portal) = (self.brand(), self.addresses.of_portal());
+        let in_full = |path: &str| portal.as_ref().map(|portal| portal.portal_url(path));
+        brand.logo = brand.logo.as_deref().and_then(in_full);
+        let logo = in_full(links::LOGO).unwrap_or_default();
         let page = portico_app::notice(brand, title, text, links.into_iter().collect());
         (status, [(CONTENT_SECURITY_POLICY, format!("{NOTICE_POLICY} {logo}"))], Html(page)).into_response()
     }

@@ -1,7 +1,7 @@
 //! Folders and files that only this account can open. Everything here blocks.
 
 use std::{
-    fs::{self, DirBuilder, File},
+    fs::{self, DirBuilder, File, TryLockError},
     io::{self, Write},
     os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
@@ -73,6 +73,16 @@ pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
 pub fn open_to_append(path: &Path) -> io::Result<File> {
     use std::os::unix::fs::OpenOptionsExt;
     File::options().read(true).append(true).create(true).mode(0o600).open(path)
+}
+
+/// Takes a folder's lock, which lasts as long as the file that it gives. `None` if another process holds it.
+pub fn try_lock(folder: &Path) -> io::Result<Option<File>> {
+    let file = open_to_append(&folder.join("lock"))?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
 }
 
 pub fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {

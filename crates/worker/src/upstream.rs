@@ -5,11 +5,12 @@ use std::{
     pin::Pin,
     sync::Arc,
     task::{Context, Poll},
+    time::Duration,
 };
 
-use axum::body::Body;
+use axum::body::{Body, BodyDataStream};
 use futures_util::{
-    FutureExt,
+    FutureExt, StreamExt,
     future::{BoxFuture, select},
 };
 use http::{
@@ -30,6 +31,7 @@ use tokio::{
     net::UnixStream,
 };
 
+const LINGER: Duration = Duration::from_secs(2);
 const COPY_BUFFER_BYTES: usize = 16 << 10;
 
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin + 'static {}
@@ -46,6 +48,11 @@ pub fn is_account(stream: &UnixStream, uid: u32) -> bool {
 
 pub fn is_own_account(stream: &UnixStream) -> bool {
     is_account(stream, rustix::process::geteuid().as_raw())
+}
+
+/// Reads on for a moment and throws it away. Hanging up on a sender that is still writing would lose it our reply.
+pub fn discard_rest(mut body: BodyDataStream) {
+    tokio::spawn(tokio::time::timeout(LINGER, async move { while let Some(Ok(_)) = body.next().await {} }));
 }
 
 /// Copies both ways until both sides have closed.

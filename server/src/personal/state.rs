@@ -1,7 +1,7 @@
 //! A personal portal's state folder. Several login nodes may share it, so only one front at a time holds it.
 
 use std::{
-    fs::{File, TryLockError},
+    fs::File,
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::{Path, PathBuf},
 };
@@ -55,12 +55,7 @@ impl State {
     /// `None` if another front holds it.
     pub fn try_lock(&self) -> anyhow::Result<Option<File>> {
         let failed = || format!("{} could not be locked. Choose another folder with --state-dir", self.0.display());
-        let file = private::open_to_append(&self.0.join("lock")).with_context(failed)?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(file)),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error).with_context(failed),
-        }
+        private::try_lock(&self.0).with_context(failed)
     }
 
     pub fn last_address(&self) -> Option<Address> {

@@ -1,13 +1,13 @@
 //! `portico serve`, from its configuration file to its last save.
 
 use std::{
-    fs::{File, TryLockError},
+    fs::File,
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use portico_host::private;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
@@ -53,12 +53,9 @@ pub fn serve(file: &Path) -> Result<()> {
 }
 
 fn hold_state(folder: &Path) -> Result<File> {
-    let open = private::folder(folder).and_then(|()| private::open_to_append(&folder.join("lock")));
-    let file = open.with_context(|| format!("state_dir {} cannot be used", folder.display()))?;
-    match file.try_lock() {
-        Err(TryLockError::WouldBlock) => bail!("another portal is running with the state_dir {}", folder.display()),
-        outcome => Ok(outcome.map(|()| file)?),
-    }
+    let lock = private::folder(folder).and_then(|()| private::try_lock(folder));
+    let lock = lock.with_context(|| format!("state_dir {} cannot be used", folder.display()))?;
+    lock.with_context(|| format!("another portal is running with the state_dir {}", folder.display()))
 }
 
 async fn run(config: Config, file: PathBuf, listeners: Listeners) -> Result<()> {

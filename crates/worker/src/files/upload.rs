@@ -5,7 +5,6 @@ use std::{
     io::{self, Write},
     os::unix::fs::{MetadataExt, PermissionsExt, fchown},
     path::{Path, PathBuf},
-    time::Duration,
 };
 
 use axum::{
@@ -29,7 +28,6 @@ use super::{require_ordinary, tag_of};
 use crate::Shared;
 
 const BATCH_BYTES: usize = 1 << 20;
-const LINGER: Duration = Duration::from_secs(2);
 const ACL: &str = "system.posix_acl_access";
 const MAX_ACL_BYTES: usize = 64 << 10;
 
@@ -42,8 +40,7 @@ pub async fn write_file(
     let (path, condition) = (worker.resolve(&request.path), headers.typed_get::<IfMatch>());
     let mut chunks = body.into_data_stream();
     let saved = receive(path, condition, &mut chunks).await;
-    // Hanging up on a sender that is still writing would lose it the reason.
-    tokio::spawn(tokio::time::timeout(LINGER, async move { while let Some(Ok(_)) = chunks.next().await {} }));
+    crate::upstream::discard_rest(chunks);
     saved.map(|(status, tag)| (status, [(ETAG, tag)]).into_response())
 }
 

@@ -3,8 +3,8 @@
 use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
-use nix::unistd::{Group, User, geteuid};
-use portico_host::{Environment, private};
+use nix::unistd::Group;
+use portico_host::{Account, Environment, private};
 use portico_launcher::{config_file, protocol::Refusal};
 
 use super::Report;
@@ -14,7 +14,7 @@ use crate::{
 };
 
 pub fn check_files(report: &mut Report, config: &Config, file: &Path) {
-    let own = User::from_uid(geteuid()).ok().flatten().map(|own| own.name).unwrap_or_default();
+    let own = Account::current().map(|own| own.name).unwrap_or_default();
     match named_files(config) {
         Ok(()) => report.fine("Configuration", format_args!("{}, as the account {own} reads it", file.display())),
         Err(error) => report.fail("Configuration", error, "Mend that, and run the doctor again."),

@@ -15,6 +15,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use nix::unistd::{self, User};
 use portico_batch::words::count;
+use portico_host::Account;
 
 use super::{DEFAULT_CONFIG, config::Config};
 use crate::{Scheduler, worker::Worker};
@@ -54,12 +55,8 @@ impl Report {
 }
 
 pub fn examine(file: Option<PathBuf>, user: Option<String>) -> Result<()> {
-    let is_operator = || {
-        User::from_uid(unistd::geteuid())
-            .ok()
-            .flatten()
-            .is_some_and(|own| own.uid.is_root() || own.name == DEFAULT_FRONT_USER)
-    };
+    let is_operator =
+        || unistd::geteuid().is_root() || Account::current().is_ok_and(|own| own.name == DEFAULT_FRONT_USER);
     let file = file.or_else(|| Some(PathBuf::from(DEFAULT_CONFIG)).filter(|file| file.exists() && is_operator()));
     let mut report = Report::default();
     let Some(file) = file else {
