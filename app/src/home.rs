@@ -24,7 +24,7 @@ pub fn HomePage() -> impl IntoView {
             <div class="stack">
                 {overview.sessions.show_if_known(|list| sessions::cards(list, |state| state != SessionState::Ended))}
                 <Card title="Your jobs" more=("All jobs", links::JOBS)>
-                    {overview.jobs.show(|list| jobs::table(list, false))}
+                    {overview.jobs.show(|list| jobs::table(list, None))}
                 </Card>
             </div>
             <Card title="Free right now" more=("Cluster", links::CLUSTER)>{cluster::free_now()}</Card>

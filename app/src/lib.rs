@@ -12,6 +12,7 @@ mod frame;
 mod home;
 mod jobs;
 pub mod links;
+mod logs;
 mod sessions;
 mod settings;
 mod terminals;

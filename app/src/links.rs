@@ -5,7 +5,7 @@ use portico_api::{
     admin::{ListAudit, ListUsers},
     encode,
     files::{ListFiles, Sort},
-    jobs::JobId,
+    jobs::{JobId, ListJobs},
     sessions::SessionId,
 };
 
@@ -47,6 +47,18 @@ pub fn file(path: &UserPath) -> String {
 
 pub fn job(id: &JobId) -> String {
     format!("{JOBS}/{}", encode(id.as_str()))
+}
+
+/// Only what differs from the default is in the address.
+pub fn jobs(view: &ListJobs) -> String {
+    let [view, default] =
+        [view, &ListJobs::default()].map(|view| serde_urlencoded::to_string(view).unwrap_or_default());
+    let query: Vec<_> = view.split('&').filter(|pair| !default.split('&').any(|usual| usual == *pair)).collect();
+    if query.is_empty() { JOBS.to_owned() } else { format!("{JOBS}?{}", query.join("&")) }
+}
+
+pub fn job_again(id: &JobId) -> String {
+    format!("{NEW_JOB}?job={}", encode(id.as_str()))
 }
 
 /// It turns into the app once that is ready.

@@ -28,6 +28,8 @@ pub enum Action {
     RevokeToken,
     SubmitJob,
     CancelJob,
+    /// A hold, a release, a requeue, or new limits.
+    ChangeJob,
     LaunchSession,
     StopSession,
     DeleteSession,
@@ -46,6 +48,7 @@ impl Action {
             Self::RevokeToken => "token.revoke",
             Self::SubmitJob => "job.submit",
             Self::CancelJob => "job.cancel",
+            Self::ChangeJob => "job.change",
             Self::LaunchSession => "session.launch",
             Self::StopSession => "session.stop",
             Self::DeleteSession => "session.delete",

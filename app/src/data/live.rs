@@ -96,17 +96,31 @@ impl<T: Reply> Live<T> {
 
     /// Draws the value once, and updates it in place. Until then it shows a placeholder, or what went wrong.
     pub fn show(self, view: impl Fn(Memo<T>) -> AnyView + Clone + Send + Sync + 'static) -> AnyView {
-        self.draw(true, view)
+        self.draw(true, view, || ().into_any())
     }
 
     /// For a detail that is simply left out while it is unknown.
     pub fn show_if_known(self, view: impl Fn(Memo<T>) -> AnyView + Clone + Send + Sync + 'static) -> AnyView {
-        self.draw(false, view)
+        self.show_or(view, || ().into_any())
     }
 
-    fn draw(self, explains: bool, view: impl Fn(Memo<T>) -> AnyView + Clone + Send + Sync + 'static) -> AnyView {
+    /// For a part of the page that must be there whether or not the value is.
+    pub fn show_or(
+        self,
+        view: impl Fn(Memo<T>) -> AnyView + Clone + Send + Sync + 'static,
+        meanwhile: impl Fn() -> AnyView + Copy + Send + Sync + 'static,
+    ) -> AnyView {
+        self.draw(false, view, meanwhile)
+    }
+
+    fn draw(
+        self,
+        explains: bool,
+        view: impl Fn(Memo<T>) -> AnyView + Clone + Send + Sync + 'static,
+        meanwhile: impl Fn() -> AnyView + Copy + Send + Sync + 'static,
+    ) -> AnyView {
         let connection = expect_context::<Events>().connection;
-        let placeholder = move || explains.then(ui::placeholder);
+        let placeholder = move || if explains { ui::placeholder() } else { meanwhile() };
         let drawn = async move {
             let first = self.first.await;
             if first.is_none() {
@@ -123,7 +137,7 @@ impl<T: Reply> Live<T> {
             };
             let status = move || match problem().filter(|_| explains) {
                 Some(problem) => Some(ui::failure(&problem)),
-                None => placeholder().filter(|_| !has_value.get()),
+                None => (!has_value.get()).then(placeholder),
             };
             (status, content).into_any()
         };

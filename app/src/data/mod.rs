@@ -2,6 +2,7 @@
 
 mod client;
 mod events;
+mod fetched;
 mod live;
 mod socket;
 
@@ -9,6 +10,7 @@ use std::{str::FromStr, time::Duration};
 
 pub use client::{GetUrl, InProcess, act_only_for, call, call_with_header, page_user};
 pub use events::{Connection, Events};
+pub use fetched::{Fetched, TYPING};
 use leptos::prelude::*;
 use leptos_router::{
     hooks::{use_location, use_params_map},

@@ -44,7 +44,7 @@ impl Overview {
             me: Live::new(|| GetMe {}, &[]),
             site: Live::new(|| GetSite {}, &[Topic::Site]),
             jobs: Live::new(
-                || ListJobs { limit: Some(JOBS_AT_A_GLANCE), quick: true, ..ListJobs::default() },
+                || ListJobs { limit: Some(JOBS_AT_A_GLANCE), quick: true, group: true, ..ListJobs::default() },
                 &[Topic::Jobs],
             ),
             sessions: Live::new(|| ListSessions {}, &[Topic::Sessions]),
@@ -69,6 +69,7 @@ pub fn Frame(children: Children) -> impl IntoView {
     provide_context(toasts);
     provide_context(uploads);
     provide_context(Overview::start());
+    provide_context(crate::jobs::Notifier::start());
     view! {
         <a class="skip button" href="#page" rel="external">"Skip to the page"</a>
         <sidebar::Sidebar />

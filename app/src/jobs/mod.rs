@@ -1,24 +1,22 @@
-//! Batch jobs: the list, one job, and the form for a new one.
+//! Batch jobs: the lists, one job, and the form for a new one.
 
-mod detail;
-mod draft;
-mod fields;
+mod actions;
 mod list;
 mod new;
+mod notify;
+mod page;
 
 use leptos::prelude::*;
-use portico_api::jobs::{CancelJob, Job};
+use portico_api::jobs::Job;
 use portico_batch::{duration::brief, words};
 
 pub use self::{
-    detail::JobPage,
     list::{JobsPage, table},
     new::NewJobPage,
+    notify::Notifier,
+    page::JobPage,
 };
-use crate::{
-    frame::{Dialog, Question},
-    ui::{self, Clock, Tone},
-};
+use crate::ui::{self, Clock, Tone};
 
 fn tone(job: &Job) -> Tone {
     match job.state.as_str() {
@@ -30,7 +28,7 @@ fn tone(job: &Job) -> Tone {
 }
 
 fn badge(job: &Job) -> AnyView {
-    ui::badge(tone(job), job.state.label())
+    ui::badge(tone(job), if job.is_held() { "Held".to_owned() } else { job.state.label() })
 }
 
 fn gpus(job: &Job) -> Option<String> {
@@ -42,21 +40,16 @@ fn run_time(job: &Job, clock: Clock) -> Option<String> {
     job.run_time((!job.state.is_final()).then(|| clock.now())).map(brief)
 }
 
-fn cancel_button(job: &Job, class: &'static str) -> Option<AnyView> {
-    if job.state.is_final() {
-        return None;
-    }
-    let target = format!("{} ({})", job.name, job.id);
-    let consequence = match job.array {
-        Some(_) => "Every task of the array stops.",
-        None if job.state.is_waiting() => "It loses its place in the queue.",
-        None => "It stops where it is.",
-    };
-    let question = Question {
-        title: format!("Cancel {target}?"),
-        consequence: consequence.to_owned(),
-        yes: "Cancel the job",
-        no: "Keep it",
-    };
-    Some(ui::button(class, "Cancel", &target, Dialog::before(question, CancelJob { id: job.id.clone() })))
+/// Slurm's estimate, as the end of an explanation.
+fn estimate(job: &Job) -> Option<AnyView> {
+    let (clock, lead) = (
+        Clock::get(),
+        if job.reason.as_deref() == Some("BeginTime") { " Not before: " } else { " Slurm's estimate: " },
+    );
+    Some((lead, clock.moment(job.expected_start.filter(|_| !job.is_held())?), ".").into_any())
+}
+
+/// A fresh `Idempotency-Key`.
+fn new_key() -> String {
+    format!("{}-{}", js_sys::Date::now() as u64, (js_sys::Math::random() * 1e15) as u64)
 }

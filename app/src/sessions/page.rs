@@ -36,7 +36,7 @@ fn page(id: SessionId, waits: bool) -> AnyView {
     view! {
         <Heading title="Session" under=("Apps", links::APPS) />
         {standing}
-        {log.show_if_known(|log| view! { <Card title="Log">{ui::log(log)}</Card> }.into_any())}
+        {log.show_if_known(|log| view! { <Card title="Log">{crate::logs::viewer(log)}</Card> }.into_any())}
     }
     .into_any()
 }

@@ -18,14 +18,14 @@ const SAME_CLICK_MILLISECONDS: f64 = 1000.0;
 
 #[component]
 pub fn Tiles() -> impl IntoView {
-    Live::new(|| ListTiles {}, &[Topic::Tiles]).show(|list| {
+    Live::new(|| ListTiles {}, &[Topic::Tiles, Topic::Cluster, Topic::Jobs]).show(|list| {
         let tile = |tile: Memo<Tile>| (move || tile_view(tile.get())).into_any();
         view! { <div class="tiles">{rows(move || list.read().tiles.clone(), |tile| &tile.title, tile)}</div> }
             .into_any()
     })
 }
 
-fn tile_view(Tile { app, preset, title, icon: picture, offer, refusal }: Tile) -> AnyView {
+fn tile_view(Tile { app, preset, title, icon: picture, offer, refusal, .. }: Tile) -> AnyView {
     let picture = if picture == "notebook" { LuNotebookPen } else { LuAppWindow };
     let (button_id, installs) =
         (format!("launch-{app}-{preset}"), offer.as_ref().is_some_and(|offer| offer.needs_install));

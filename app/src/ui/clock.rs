@@ -54,6 +54,18 @@ impl Clock {
         Offset::from_seconds(offset).unwrap_or(Offset::UTC).to_datetime(time)
     }
 
+    /// `2027-01-31T09:26`, as a field for a date and time holds it.
+    pub fn to_field(self, time: Timestamp) -> String {
+        let at = self.local(time);
+        format!("{:04}-{:02}-{:02}T{:02}:{:02}", at.year(), at.month(), at.day(), at.hour(), at.minute())
+    }
+
+    /// The browser reads such text in its own zone.
+    pub fn from_field(text: &str) -> Option<Timestamp> {
+        let milliseconds = Some(Date::new(&text.into()).get_time()).filter(|time| *time >= 0.0)?;
+        Timestamp::from_millisecond(milliseconds as i64).ok()
+    }
+
     /// `Today 09:26`, `Yesterday 17:40`, `28 Dec 17:40` or `28 Dec 2025`.
     pub fn moment(self, time: Timestamp) -> impl IntoView {
         move || {
@@ -62,6 +74,7 @@ impl Clock {
             let day = match then.date() {
                 day if day == today => "Today",
                 day if today.yesterday().is_ok_and(|yesterday| day == yesterday) => "Yesterday",
+                day if today.tomorrow().is_ok_and(|tomorrow| day == tomorrow) => "Tomorrow",
                 day if day.year() == today.year() => &date,
                 day => return format!("{date} {}", day.year()),
             };

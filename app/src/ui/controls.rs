@@ -27,6 +27,21 @@ pub fn button(
     .into_any()
 }
 
+pub fn icon_button(
+    class: &'static str,
+    picture: Icon,
+    label: impl Into<String>,
+    mut press: impl FnMut() + Send + 'static,
+) -> AnyView {
+    let clock = Clock::get();
+    view! {
+        <button type="button" class=class disabled=move || !clock.is_awake() on:click=move |_| press()>
+            {icon(picture)} {label.into()}
+        </button>
+    }
+    .into_any()
+}
+
 pub fn link_button(class: &'static str, picture: Icon, label: &'static str, href: impl Into<String>) -> AnyView {
     view! { <a class=class href=href.into()>{icon(picture)} {label}</a> }.into_any()
 }
@@ -69,6 +84,37 @@ pub fn text_field(
                 aria-invalid=move || is_invalid().then_some("true")
                 on:input=move |event| on_input(event_target_value(&event))
             />
+            <span id=format!("{id}-hint") class="detail">{hint}</span>
+        </div>
+    }
+    .into_any()
+}
+
+/// Each choice is a value and its text.
+pub fn select(
+    label: &'static str,
+    choices: Signal<Vec<(String, String)>>,
+    value: Signal<String>,
+    (hint, is_invalid): (Signal<String>, Signal<bool>),
+    choose: impl Fn(String) + Send + 'static,
+) -> AnyView {
+    let option = move |choice: Memo<(String, String)>| {
+        let own = choice.get_untracked().0;
+        let is_chosen = Signal::derive(move || value.with(|value| *value == choice.read().0));
+        view! { <option value=own selected=is_chosen.get_untracked() prop:selected=is_chosen>{move || choice.get().1}</option> }.into_any()
+    };
+    let id = label.to_lowercase().replace(' ', "-");
+    view! {
+        <div class="field">
+            <label for=id.clone()>{label}</label>
+            <select
+                id=id.clone()
+                aria-describedby=format!("{id}-hint")
+                aria-invalid=move || is_invalid.get().then_some("true")
+                on:change=move |event| choose(event_target_value(&event))
+            >
+                {crate::data::rows(move || choices.get(), |choice| &choice.0, option)}
+            </select>
             <span id=format!("{id}-hint") class="detail">{hint}</span>
         </div>
     }

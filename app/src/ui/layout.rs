@@ -2,12 +2,7 @@
 
 use leptos::prelude::*;
 use leptos_meta::Title;
-use portico_api::{
-    Endpoint,
-    files::{Log, ReadFile},
-};
 
-use super::icon;
 use crate::Visit;
 
 /// A page's title, with the link to the page above it. The children are the page's actions.
@@ -65,25 +60,23 @@ pub fn dotted(parts: impl IntoIterator<Item = String>) -> String {
     parts.into_iter().collect::<Vec<_>>().join(" · ")
 }
 
-/// The end of a log. It stays scrolled to the end as it grows, unless the reader has scrolled back.
-pub fn log(log: Memo<Log>) -> AnyView {
-    let text = move || match &log.read().excerpt {
-        Some(excerpt) if !excerpt.text.is_empty() => excerpt.text.clone(),
-        _ => "Nothing has been written.".to_owned(),
-    };
-    let source = Memo::new(move |_| log.with(|log| Some((log.path.clone(), log.excerpt.as_ref()?.whole))));
-    let source = move || {
-        source.get().map(|(path, whole)| {
-            view! {
-                <p class="source detail">
-                    <span class="wide-only">{(!whole).then_some("This is the end of ")}</span>
-                    <a href=ReadFile { path: path.clone() }.url() download aria-label=format!("Download {}", path.name())>
-                        <code>{path.name()}</code> {icon(icondata_lu::LuDownload)}
-                    </a>
-                </p>
-            }
-        })
-    };
-    view! { {source} <pre class="text log" role="log" tabindex="0" aria-live="off" aria-label="Log"><code>{text}</code></pre> }
-        .into_any()
+/// Links to the views of one thing. Each has its label, its address, and whether it is the one shown.
+pub fn tabs(label: &'static str, tabs: impl IntoIterator<Item = (&'static str, String, bool)>) -> AnyView {
+    let tab = |(label, href, is_shown): (_, _, bool)| view! { <a href=href aria-current=is_shown.then_some("true") data-noscroll>{label}</a> };
+    view! { <nav class="tabs" aria-label=label>{tabs.into_iter().map(tab).collect_view()}</nav> }.into_any()
+}
+
+/// Its content exists only while it is open.
+pub fn modal(title: &'static str, is_open: RwSignal<bool>, content: impl Fn() -> AnyView + Send + 'static) -> AnyView {
+    let (element, shown) = (NodeRef::<leptos::html::Dialog>::new(), Memo::new(move |_| is_open.get()));
+    Effect::new(move |_| {
+        element.get().map(|dialog| if shown.get() { drop(dialog.show_modal()) } else { dialog.close() })
+    });
+    view! {
+        <dialog class="wide" node_ref=element aria-label=move || shown.get().then_some(title) on:close=move |_: web_sys::Event| _ = is_open.try_set(false)>
+            <header><h2>{title}</h2> {super::button("link", "Close", "", move || is_open.set(false))}</header>
+            {move || shown.get().then(|| untrack(&content))}
+        </dialog>
+    }
+    .into_any()
 }

@@ -6,6 +6,6 @@ mod layout;
 mod status;
 
 pub use clock::Clock;
-pub use controls::{button, icon, link_button, pager, text_field};
-pub use layout::{Card, Heading, dotted, figure, log};
-pub use status::{Tone, badge, bar, empty, failure, meter, notice, notice_around, placeholder, stale};
+pub use controls::{button, icon, icon_button, link_button, pager, select, text_field};
+pub use layout::{Card, Heading, dotted, figure, modal, tabs};
+pub use status::{Tone, badge, bar, bar_in, empty, failure, meter, notice, notice_around, placeholder, stale};

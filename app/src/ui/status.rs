@@ -33,8 +33,12 @@ pub fn badge(tone: Tone, text: impl Into<String>) -> AnyView {
 
 /// Only a picture: the figures always stand beside it.
 pub fn bar(part: u64, whole: u64) -> AnyView {
+    bar_in(Tone::Plain, part, whole)
+}
+
+pub fn bar_in(tone: Tone, part: u64, whole: u64) -> AnyView {
     let thousandths = (part.min(whole) as f64 / whole.max(1) as f64 * 1000.0) as u32;
-    view! { <div class="bar"><div style=format!("width:{}.{}%", thousandths / 10, thousandths % 10)></div></div> }
+    view! { <div class="bar" data-level=tone.name()><div style=format!("width:{}.{}%", thousandths / 10, thousandths % 10)></div></div> }
         .into_any()
 }
 

@@ -1,5 +1,7 @@
 //! Who the user is, and their worker's life.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -81,6 +83,32 @@ pub struct WorkerSettings {
     pub node_binary: Option<String>,
     /// The first and the last that a relay may listen on.
     pub node_ports: Option<[u16; 2]>,
+    pub jobs: JobSettings,
+}
+
+/// The `[jobs]` table of a site's configuration, or of a user's own.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct JobSettings {
+    pub unit: Option<String>,
+    /// By partition.
+    pub smallest_share: BTreeMap<String, f64>,
+    pub budget_command: Vec<String>,
+    pub templates: Option<String>,
+}
+
+impl JobSettings {
+    /// The first value that makes no sense.
+    pub fn slip(&self) -> Option<String> {
+        if let Some((name, _)) = self.smallest_share.iter().find(|(_, share)| !(**share > 0.0 && **share <= 1.0)) {
+            return Some(format!("jobs.smallest_share.{name} must be above 0 and at most 1, such as 0.25"));
+        }
+        if self.unit.as_ref().is_some_and(|unit| !(1..=40).contains(&unit.trim().len())) {
+            return Some("jobs.unit must be a short name, such as \"SBU\"".to_owned());
+        }
+        let folder = self.templates.as_ref().filter(|folder| !folder.starts_with('/'));
+        folder.map(|_| "jobs.templates must be a folder's full path".to_owned())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

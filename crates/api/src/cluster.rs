@@ -1,6 +1,6 @@
 //! What the cluster has, and what is free.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use crate::endpoint::Moment;
 use jiff::Timestamp;
@@ -13,6 +13,7 @@ use crate::endpoint::endpoints;
 endpoints! {
     GetCluster => Cluster: GET "/cluster", OK, Read, Front;
     ListNodes => NodeList: GET "/cluster/nodes", OK, Read, Front;
+    ListPartitions => PartitionList: GET "/cluster/partitions", OK, Read, Front;
     ReadCluster => Arc<ClusterSnapshot>: GET "/worker/cluster", OK, Internal, Worker;
 }
 
@@ -26,6 +27,15 @@ pub struct ListNodes {
     #[serde(default)]
     pub offset: usize,
     pub limit: Option<usize>,
+}
+
+/// What each partition has, and what is free in it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ListPartitions {}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PartitionList {
+    pub partitions: Vec<Cluster>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -73,14 +83,31 @@ pub struct NodeList {
 
 impl ClusterSnapshot {
     pub fn totals(&self, stale: Option<Stale>) -> Cluster {
-        let nodes = || self.nodes.iter();
-        Cluster {
-            name: self.name.clone(),
-            nodes: nodes().map(|node| Supply { total: 1, free: (node.state == NodeState::Idle).into() }).sum(),
-            cpus: nodes().map(|node| node.cpus).sum(),
-            memory: nodes().map(|node| node.memory).sum(),
-            gpus: Gpus::by_model(nodes().flat_map(|node| node.gpus.clone())),
-            stale,
+        Cluster { stale, ..totals(&self.name, self.nodes.iter()) }
+    }
+
+    pub fn of_partition(&self, name: &str) -> Cluster {
+        totals(name, self.nodes.iter().filter(|node| node.partitions.iter().any(|own| own == name)))
+    }
+
+    /// A single machine is one partition, with no name.
+    pub fn partitions(&self) -> Vec<Cluster> {
+        let names: BTreeSet<_> = self.nodes.iter().flat_map(|node| &node.partitions).collect();
+        if names.is_empty() {
+            return vec![totals("", self.nodes.iter())];
         }
+        names.into_iter().map(|name| self.of_partition(name)).collect()
+    }
+}
+
+fn totals<'a>(name: &str, nodes: impl Iterator<Item = &'a Node> + Clone) -> Cluster {
+    let nodes = || nodes.clone();
+    Cluster {
+        name: name.to_owned(),
+        nodes: nodes().map(|node| Supply { total: 1, free: (node.state == NodeState::Idle).into() }).sum(),
+        cpus: nodes().map(|node| node.cpus).sum(),
+        memory: nodes().map(|node| node.memory).sum(),
+        gpus: Gpus::by_model(nodes().flat_map(|node| node.gpus.clone())),
+        stale: None,
     }
 }

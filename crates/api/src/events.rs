@@ -35,10 +35,15 @@ pub enum Topic {
     Site,
     Tokens,
     Admin,
+    /// Anyone's jobs.
+    Queue,
+    /// What a job uses, or is waiting for.
+    Usage,
+    Templates,
 }
 
 impl Topic {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 12] = [
         Self::Jobs,
         Self::Cluster,
         Self::Sessions,
@@ -48,6 +53,9 @@ impl Topic {
         Self::Site,
         Self::Tokens,
         Self::Admin,
+        Self::Queue,
+        Self::Usage,
+        Self::Templates,
     ];
 
     pub fn name(self) -> &'static str {
@@ -61,6 +69,9 @@ impl Topic {
             Self::Site => "site",
             Self::Tokens => "tokens",
             Self::Admin => "admin",
+            Self::Queue => "queue",
+            Self::Usage => "usage",
+            Self::Templates => "templates",
         }
     }
 

@@ -14,6 +14,8 @@ endpoints! {
     WriteFile => Raw: PUT "/files/content", CREATED, Full, Worker, changes [Files];
     FindFile => Found: GET "/files/entry", OK, Read, Worker;
     PreviewFile => Preview: GET "/files/preview", OK, Full, Worker;
+    ReadLog => Log: GET "/files/log", OK, Full, Worker;
+    SearchLog => Matches: GET "/files/log/matches", OK, Full, Worker;
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -124,10 +126,64 @@ pub struct Excerpt {
     pub whole: bool,
 }
 
-/// The end of a log.
+/// Some hundreds of lines of a log of any size, as a terminal would leave them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ReadLog {
+    pub path: UserPath,
+    /// They end with the line before this offset. Without it, they are the last.
+    pub until: Option<u64>,
+}
+
+/// Part of a log, and usually its end.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct Log {
     pub path: UserPath,
     /// `None` while the file does not exist.
     pub excerpt: Option<Excerpt>,
+    /// The excerpt's place in the file, and the file's size.
+    pub start: u64,
+    pub end: u64,
+    pub size: u64,
+    /// Of the parts of the excerpt that are not plain, in order.
+    pub styles: Vec<Styled>,
+}
+
+/// A range of the text's bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Styled {
+    pub from: usize,
+    pub to: usize,
+    pub style: Style,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Style {
+    /// One of a terminal's eight: 1 is red, 2 green, 4 blue, and their sums the mixtures.
+    pub colour: Option<u8>,
+    pub bold: bool,
+}
+
+/// Finds text in a log, in any letter case, from its end backwards. One request searches for about a second.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SearchLog {
+    pub path: UserPath,
+    pub text: String,
+    /// From an earlier reply, to go on.
+    pub before: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Matches {
+    /// One for each line, the last first.
+    pub matches: Vec<Match>,
+    /// All from here on has been searched, so 0 means the whole file.
+    pub before: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Match {
+    pub offset: u64,
+    pub line: String,
 }

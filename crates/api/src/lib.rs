@@ -9,6 +9,7 @@ mod endpoint;
 pub mod events;
 pub mod files;
 pub mod jobs;
+pub mod modules;
 #[cfg(feature = "serve")]
 pub mod openapi;
 mod page;
@@ -19,6 +20,7 @@ pub mod reference;
 pub mod serve;
 pub mod sessions;
 pub mod site;
+pub mod templates;
 pub mod terminals;
 pub mod tokens;
 
@@ -28,10 +30,12 @@ pub use path::UserPath;
 pub use problem::{Code, Problem};
 
 /// Each feature's routes, under its name for people.
-const FEATURES: [(&str, &[Route]); 11] = [
+const FEATURES: [(&str, &[Route]); 13] = [
     ("Account", account::ROUTES),
     ("Files", files::ROUTES),
     ("Jobs", jobs::ROUTES),
+    ("Job templates", templates::ROUTES),
+    ("Modules", modules::ROUTES),
     ("Apps", sessions::ROUTES),
     ("Terminals", terminals::ROUTES),
     ("Cluster", cluster::ROUTES),

@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use crate::endpoint::Moment;
 use jiff::Timestamp;
-use portico_batch::pick::Room;
+use portico_batch::{
+    Node,
+    pick::{Occupant, Room, Slots, rank},
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     endpoint::{checked_id, endpoints, is_short_hex},
     files::Log,
-    jobs::JobId,
+    jobs::{Job, JobId},
 };
 
 endpoints! {
@@ -39,6 +42,9 @@ pub fn split_url_template(template: &str, id: &SessionId) -> (String, String) {
 /// From the front to a worker: this request is not for the API, but for this session's app.
 pub const SESSION_HEADER: &str = "x-portico-session";
 
+/// The comment of a session's job is this, and then the session's id.
+pub const JOB_TAG: &str = "portico-session-";
+
 /// What each app's presets would get now.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ListTiles {}
@@ -58,6 +64,53 @@ pub struct Tile {
     pub offer: Option<Offer>,
     /// Why there is no offer.
     pub refusal: Option<String>,
+    /// From a worker to the front, which knows what is free: every offer that could be the best.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(skip)]
+    pub candidates: Vec<Candidate>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Candidate {
+    pub offer: Offer,
+    pub has_budget: bool,
+    pub slots: Option<Slots>,
+    pub preference: usize,
+}
+
+impl Tile {
+    /// With the offer that a click would get, as nodes and the user's jobs now stand.
+    pub fn settled(&self, nodes: &[Node], jobs: &[Job]) -> Self {
+        let occupants = occupants(jobs);
+        let standings = self.candidates.iter().map(|candidate| {
+            let free_now = candidate.offer.room.as_ref().map_or(0, |room| room.free_on(nodes));
+            (candidate, candidate.slots.as_ref().is_none_or(|slots| slots.has_one_left(&occupants)), free_now)
+        });
+        let best = standings.min_by_key(|(of, has_slot, free)| rank(of.has_budget, *has_slot, *free, of.preference));
+        let offer = best.map(|(candidate, has_slot, free_now)| {
+            let holdup = match (candidate.has_budget, has_slot) {
+                (false, _) => Some("Your budget does not cover all of it."),
+                (_, false) => Some("It waits until one of your other jobs ends."),
+                _ => None,
+            };
+            Offer { free_now, holdup: holdup.map(str::to_owned), ..candidate.offer.clone() }
+        });
+        Self {
+            offer: offer.or_else(|| self.offer.clone()),
+            candidates: Vec::new(),
+            app: self.app.clone(),
+            preset: self.preset.clone(),
+            title: self.title.clone(),
+            icon: self.icon.clone(),
+            refusal: self.refusal.clone(),
+        }
+    }
+}
+
+/// The jobs that hold a job slot, or soon will.
+pub fn occupants(jobs: &[Job]) -> Vec<Occupant<'_>> {
+    let active = jobs.iter().filter(|job| !job.state.is_final() && !job.is_stuck() && !job.is_held());
+    active.map(|job| Occupant { account: job.account.as_deref(), qos: job.qos.as_deref() }).collect()
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

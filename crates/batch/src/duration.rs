@@ -88,6 +88,11 @@ impl Minutes {
         }
     }
 
+    /// Rounded up, as Slurm does.
+    pub fn of_seconds(seconds: u64) -> Self {
+        Self(u32::try_from(seconds.div_ceil(60).max(1)).unwrap_or(u32::MAX))
+    }
+
     /// `None` for no limit.
     pub fn seconds(self) -> Option<u64> {
         (self != Self::UNLIMITED).then(|| u64::from(self.0) * 60)

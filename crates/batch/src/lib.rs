@@ -1,9 +1,14 @@
 //! What a job asks for, and whether it may have it. All pure, so that the browser and the server share it.
 
+pub mod array;
 pub mod check;
+pub mod command_line;
+pub mod cost;
+pub mod dependency;
 pub mod duration;
 mod finding;
 pub mod form;
+pub mod hosts;
 mod nodes;
 mod options;
 pub mod pick;

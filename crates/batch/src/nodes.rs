@@ -63,6 +63,9 @@ pub struct Node {
     /// In bytes.
     pub memory: Supply,
     pub gpus: Vec<Gpus>,
+    /// How many of its CPUs make one core. Zero where that is not known.
+    #[serde(default)]
+    pub threads_per_core: u64,
 }
 
 impl Node {
@@ -73,33 +76,40 @@ impl Node {
 }
 
 /// A group of nodes that are built alike.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct Shape {
     pub count: u64,
+    /// In order.
+    pub names: Vec<String>,
     pub partitions: Vec<String>,
     pub features: Vec<String>,
     pub cpus: u64,
+    pub threads_per_core: u64,
     pub memory_mib: u64,
     pub gpus: Vec<(String, u64)>,
 }
 
 impl Shape {
     pub fn group(nodes: &[Node]) -> Vec<Self> {
-        let mut counts = BTreeMap::new();
+        let mut shapes = BTreeMap::new();
         for node in nodes {
             let gpus: Vec<_> = node.gpus.iter().map(|gpus| (gpus.model.clone(), gpus.total)).collect();
-            let key = (&node.partitions, &node.features, node.cpus.total, node.memory.total >> 20, gpus);
-            *counts.entry(key).or_insert(0) += 1;
+            let sizes @ (cpus, threads_per_core, memory_mib) =
+                (node.cpus.total, node.threads_per_core, node.memory.total >> 20);
+            let shape = shapes.entry((&node.partitions, &node.features, sizes, gpus.clone())).or_insert_with(|| {
+                let (partitions, features) = (node.partitions.clone(), node.features.clone());
+                Self { partitions, features, cpus, threads_per_core, memory_mib, gpus, ..Self::default() }
+            });
+            shape.count += 1;
+            shape.names.push(node.name.clone());
         }
-        let shapes = counts.into_iter().map(|((partitions, features, cpus, memory_mib, gpus), count)| Self {
-            count,
-            partitions: partitions.clone(),
-            features: features.clone(),
-            cpus,
-            memory_mib,
-            gpus,
-        });
-        shapes.collect()
+        shapes.values_mut().for_each(|shape| shape.names.sort());
+        shapes.into_values().collect()
+    }
+
+    pub fn has_node(&self, name: &str) -> bool {
+        self.names.binary_search_by(|own| own.as_str().cmp(name)).is_ok()
     }
 
     /// GPUs of this model on one node; of any, if it is empty.

@@ -1,6 +1,6 @@
 //! sbatch's options: their names, and a set of values for them.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,8 @@ const WITH_VALUE: &str = "A|account acctg-freq a|array batch bb bbf b|begin D|ch
     kill-on-invalid-dep L|licenses mail-type mail-user mcs-label mem mem-bind mem-per-cpu mem-per-gpu mincpus network \
     F|nodefile w|nodelist N|nodes n|ntasks ntasks-per-core ntasks-per-gpu ntasks-per-node ntasks-per-socket open-mode \
     o|output p|partition power prefer priority profile q|qos reservation segment signal sockets-per-node switches \
-    tasks-per-node thread-spec threads-per-core t|time time-min tmp tres-bind tres-per-task uid wait-all-nodes wckey wrap";
+    tasks tasks-per-node thread-spec threads-per-core t|time time-min tmp tres-bind tres-per-task uid wait-all-nodes \
+    wckey wrap";
 
 /// Options that stand alone, or take a value only after `=`.
 const SWITCHES: &str = "contiguous exclusive get-user-env h|help H|hold ignore-pbs nice k|no-kill no-requeue \
@@ -29,12 +30,17 @@ pub(crate) struct Known {
 
 impl Known {
     fn all() -> impl Iterator<Item = Self> {
-        [(WITH_VALUE, true), (SWITCHES, false)].into_iter().flat_map(|(table, needs_value)| {
-            table.split(' ').map(move |entry| match entry.split_once('|') {
-                Some((short, name)) => Self { name, needs_value, short: short.chars().next() },
-                None => Self { name: entry, needs_value, short: None },
-            })
-        })
+        static ALL: LazyLock<Vec<Known>> = LazyLock::new(|| {
+            let tables = [(WITH_VALUE, true), (SWITCHES, false)].into_iter();
+            let known = tables.flat_map(|(table, needs_value)| {
+                table.split(' ').map(move |entry| match entry.split_once('|') {
+                    Some((short, name)) => Known { name, needs_value, short: short.chars().next() },
+                    None => Known { name: entry, needs_value, short: None },
+                })
+            });
+            known.collect()
+        });
+        ALL.iter().copied()
     }
 
     pub fn short(letter: char) -> Option<Self> {
@@ -43,11 +49,23 @@ impl Known {
 
     /// By its whole name, or by any start of it that no other option shares.
     pub fn long(name: &str) -> Option<Self> {
-        let name = if name == "tasks-per-node" { "ntasks-per-node" } else { name };
-        Self::all().find(|option| option.name == name).or_else(|| {
-            let mut matches = Self::all().filter(|option| option.name.starts_with(name));
+        let found = Self::all().find(|option| option.name == name).or_else(|| {
+            let mut matches = Self::starting_with(name);
             matches.next().filter(|_| matches.next().is_none())
-        })
+        })?;
+        match found.name {
+            "tasks" => Self::long("ntasks"),
+            "tasks-per-node" => Self::long("ntasks-per-node"),
+            _ => Some(found),
+        }
+    }
+
+    pub fn starting_with(start: &str) -> impl Iterator<Item = Self> {
+        Self::all().filter(move |option| option.name.starts_with(start))
+    }
+
+    pub fn nearest(name: &str) -> Option<&'static str> {
+        crate::words::nearest(name, Self::all().map(|option| option.name))
     }
 }
 
@@ -62,6 +80,10 @@ impl Options {
 
     pub fn set(&mut self, name: &str, value: impl Into<String>) {
         self.0.insert(name.to_owned(), value.into());
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        self.0.remove(name);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {

@@ -48,41 +48,90 @@ pub struct Choice {
     pub room: Room,
     /// See [`Room::free_on`].
     pub free_now: u64,
+    pub slots: Option<Slots>,
     pub has_slot: bool,
     pub has_budget: bool,
     pub preemptable: bool,
+    /// Among choices that can start equally soon, lower is better.
+    pub preference: usize,
+}
+
+/// How many of the user's jobs may run at once, and which of them count.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Slots {
+    allowed: u64,
+    /// A QoS counts the user's jobs under every account; an association counts its own under every QoS.
+    qos: Option<String>,
+    account: Option<String>,
+}
+
+impl Slots {
+    fn at(place: Place) -> Option<Self> {
+        let qos = place.qos.filter(|qos| qos.limits.running_jobs.is_some()).map(|qos| qos.name.clone());
+        let account = place.account_name().filter(|_| qos.is_none()).map(str::to_owned);
+        Some(Self { allowed: check::running_jobs_allowed(place)?.1, qos, account })
+    }
+
+    pub fn has_one_left(&self, occupants: &[Occupant]) -> bool {
+        let counted = |job: &&Occupant| match &self.qos {
+            Some(qos) => job.qos == Some(qos),
+            None => job.account == self.account.as_deref(),
+        };
+        (occupants.iter().filter(counted).count() as u64) < self.allowed
+    }
+}
+
+/// Lower is better. What stops a job from starting counts before what makes it less pleasant.
+pub fn rank(has_budget: bool, has_slot: bool, free_now: u64, preference: usize) -> impl Ord + Copy {
+    (!has_budget, !has_slot, free_now == 0, preference, std::cmp::Reverse(free_now))
 }
 
 /// The best legal choice, or why there is none.
 pub fn pick(wish: Size, policy: &Policy, nodes: &[Node], occupants: &[Occupant]) -> Result<Choice, Finding> {
+    let all = choices(wish, policy, nodes, occupants)?.into_iter();
+    let best = all.min_by_key(|choice| rank(choice.has_budget, choice.has_slot, choice.free_now, choice.preference));
+    best.ok_or_else(|| nowhere(wish, policy))
+}
+
+/// Every legal choice that could be the best as nodes and job slots fill up, in order of preference.
+pub fn choices(wish: Size, policy: &Policy, nodes: &[Node], occupants: &[Occupant]) -> Result<Vec<Choice>, Finding> {
     let mut refusal = None;
     let mut ranked = Vec::new();
     for place in check::places(policy) {
         let models = if wish.gpus > 0 { place.gpu_models().into_iter().map(Some).collect() } else { vec![None] };
         for model in models {
             match candidate(wish, place, model, nodes, occupants) {
-                Ok(choice) => ranked.push((rank(&choice, wish, place), choice)),
+                Ok(choice) => ranked.push((appeal(&choice, wish, place), choice)),
                 Err(problem) => refusal = refusal.or(Some(problem)),
             }
         }
     }
-    let best = ranked.into_iter().min_by_key(|(rank, _)| *rank);
-    best.map(|(_, choice)| choice).ok_or_else(|| refusal.unwrap_or_else(|| nowhere(wish, policy)))
+    ranked.sort_by_key(|(appeal, _)| *appeal);
+    let mut kept: Vec<Choice> = Vec::new();
+    for (preference, equals) in ranked.chunk_by(|a, b| a.0 == b.0).enumerate() {
+        for (_, choice) in equals {
+            let is_as_good = |better: &Choice| {
+                better.room == choice.room
+                    && (better.slots.is_none() || better.slots == choice.slots)
+                    && better.has_budget >= choice.has_budget
+            };
+            if !kept.iter().any(is_as_good) {
+                kept.push(Choice { preference, ..choice.clone() });
+            }
+        }
+    }
+    if kept.is_empty() { Err(refusal.unwrap_or_else(|| nowhere(wish, policy))) } else { Ok(kept) }
 }
 
-/// Lower is better. What stops a job from starting counts before what makes it less pleasant.
-fn rank(choice: &Choice, wish: Size, place: Place) -> impl Ord + Copy + use<> {
+/// Lower is better.
+fn appeal(choice: &Choice, wish: Size, place: Place) -> impl Ord + Copy + use<> {
     let percent = |got: u64, wished: u64| 100 * got / wished.max(1);
     let size = percent(choice.size.cpus, wish.cpus)
         + percent(choice.size.memory.0, wish.memory.0)
         + percent(choice.size.time.0.into(), wish.time.0.into());
     let wastes_gpu_node = wish.gpus == 0 && place.shapes().all(|shape| !shape.gpus.is_empty());
     let whole_nodes = place.partition.is_some_and(|partition| partition.whole_nodes);
-    (
-        (!choice.has_budget, !choice.has_slot, choice.free_now == 0),
-        (choice.preemptable, whole_nodes, wastes_gpu_node),
-        (std::cmp::Reverse(size), place.departures_from_defaults(), std::cmp::Reverse(choice.free_now)),
-    )
+    (choice.preemptable, whole_nodes, wastes_gpu_node, std::cmp::Reverse(size), place.departures_from_defaults())
 }
 
 fn candidate(
@@ -112,10 +161,13 @@ fn candidate(
     }
     let budget = Demand::of(&request, place)?.minutes_in_budget(place);
     let room = Room::for_job(size, &gpu_model, place);
+    let slots = Slots::at(place);
     Ok(Choice {
+        preference: 0,
         free_now: room.free_on(nodes),
         room,
-        has_slot: check::running_jobs_allowed(place).is_none_or(|allowed| slots_taken(place, occupants) < allowed),
+        has_slot: slots.as_ref().is_none_or(|slots| slots.has_one_left(occupants)),
+        slots,
         has_budget: budget.is_none_or(|(_, minutes)| minutes >= u64::from(size.time.0)),
         preemptable: place.preemptable(),
         options,
@@ -163,14 +215,6 @@ impl Room {
             nodes.iter().filter(has_room).map(|node| if self.gpus > 0 { node.free_gpus(&self.gpu_model) } else { 1 });
         units.filter(|free| *free >= self.gpus).sum()
     }
-}
-
-/// A QoS counts the user's jobs under every account; an association counts its own under every QoS.
-fn slots_taken(place: Place, occupants: &[Occupant]) -> u64 {
-    let by_qos = place.qos.is_some_and(|qos| qos.limits.running_jobs.is_some());
-    let counted =
-        |job: &&Occupant| if by_qos { job.qos == place.qos_name() } else { job.account == place.account_name() };
-    occupants.iter().filter(counted).count() as u64
 }
 
 fn nowhere(wish: Size, policy: &Policy) -> Finding {

@@ -9,6 +9,10 @@ use crate::{Memory, Options, Shape, Tres, duration::Minutes};
 #[serde(default)]
 pub struct Policy {
     pub user: String,
+    pub home: String,
+    pub cluster: String,
+    /// Slurm's, as in 2205 for 22.05.
+    pub release: Option<u32>,
     /// Whether a job needs an association, a QoS of that association, and to keep within their limits.
     pub enforces_associations: bool,
     pub enforces_qos: bool,
@@ -24,6 +28,42 @@ pub struct Policy {
     pub shapes: Vec<Shape>,
     /// Options that the user's `SBATCH_*` variables give to a script that does not set them.
     pub defaults: Options,
+    /// An array's tasks are numbered below this.
+    pub array_size: Option<u64>,
+    pub reservations: Vec<Reservation>,
+    /// Whether the site hides those that the user is not in.
+    pub hides_reservations: bool,
+    pub charging: Charging,
+    /// What could not be read, each as a sentence.
+    pub gaps: Vec<String>,
+}
+
+/// How a site words and charges cost, where Slurm cannot say.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Charging {
+    /// The name of one `billing` for an hour.
+    pub unit: Option<String>,
+    /// By partition: a job is charged in steps of this part of a node.
+    pub smallest_shares: Vec<(String, f64)>,
+    /// What the site's own command says is left. An empty account is any.
+    pub budgets: Vec<(String, f64)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Reservation {
+    pub name: String,
+    /// In seconds since 1970.
+    pub start: i64,
+    pub end: i64,
+    /// As Slurm lists them.
+    pub nodes: String,
+    pub is_maintenance: bool,
+    /// Its jobs may also run outside it.
+    pub is_flexible: bool,
+    pub admits_user: bool,
+    pub accounts: Admits,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -76,6 +116,8 @@ pub struct Qos {
     pub overrides_partition_max_nodes: bool,
     pub overrides_partition_min_nodes: bool,
     pub preemptable: bool,
+    /// What use is multiplied by before it is charged.
+    pub usage_factor: Option<f64>,
 }
 
 /// Which accounts or QoS a partition takes.
@@ -122,6 +164,9 @@ pub struct Partition {
     pub max_cpus_per_node: Option<u64>,
     pub default_memory: Option<Memory>,
     pub max_memory: Option<Memory>,
+    /// For a job with GPUs that names no CPUs, or no memory.
+    pub default_cpus_per_gpu: Option<u64>,
+    pub default_memory_per_gpu: Option<u64>,
     pub whole_nodes: bool,
     pub preemptable: bool,
     /// What one of each resource is billed. Without weights, a job is billed its CPUs.
@@ -144,12 +189,12 @@ pub struct Place<'a> {
 }
 
 impl Policy {
-    pub(crate) fn qos_named(&self, name: &str) -> Option<&Qos> {
+    pub fn qos_named(&self, name: &str) -> Option<&Qos> {
         self.qos.iter().find(|qos| qos.name.eq_ignore_ascii_case(name))
     }
 
     /// An association for this very partition comes before the account's general one.
-    pub(crate) fn association(&self, account: &str, partition: Option<&str>) -> Option<&Association> {
+    pub fn association(&self, account: &str, partition: Option<&str>) -> Option<&Association> {
         let of_account = || self.associations.iter().filter(|found| found.account.eq_ignore_ascii_case(account));
         let general = || of_account().find(|found| found.partition.is_none());
         of_account().find(|found| found.partition.as_deref() == partition).or_else(general)
@@ -199,6 +244,17 @@ impl<'a> Place<'a> {
         models.sort_unstable();
         models.dedup();
         models
+    }
+
+    pub fn may_use(&self, reservation: &Reservation) -> bool {
+        let pools = self.association.iter().flat_map(|association| &association.pools);
+        let mut accounts = pools.map(|pool| pool.account.as_str()).chain(self.account_name());
+        let admits = |account| reservation.accounts.admits(account);
+        reservation.admits_user
+            && match reservation.accounts {
+                Admits::Only(_) => self.association.is_none() || accounts.any(admits),
+                _ => self.account_name().is_none_or(admits),
+            }
     }
 
     /// The default account and the default QoS of an account come first.

@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Field, Finding, Options, duration::Minutes, size::Mebibytes};
+use crate::{Field, Finding, Fix, Options, array::Tasks, dependency, duration::Minutes, hosts, size::Mebibytes};
 
 /// In MiB. `PerNode(0)` is all of each node's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -70,12 +70,28 @@ fn positive(text: &str) -> Option<u64> {
 /// Reads `2`, `2-4`, or a list of sizes such as `2,4,8` or `2-8:2`, as the fewest and the most.
 fn node_range(text: &str) -> Option<(u64, u64)> {
     let sizes = text.split(':').next()?.split(['-', ',']).map(whole).collect::<Option<Vec<_>>>()?;
-    Some((*sizes.iter().min()?, *sizes.iter().max()?))
+    let is_backwards = text.contains('-') && !sizes.is_sorted();
+    Some((*sizes.iter().min()?, *sizes.iter().max()?)).filter(|_| !is_backwards)
 }
 
-/// sbatch takes no fractions, though Slurm prints them.
+/// sbatch takes no fractions and no `GiB`, though Slurm prints fractions.
 fn memory(text: &str) -> Option<u64> {
-    Mebibytes::from_slurm(text).filter(|_| !text.contains('.')).map(|size| size.0)
+    Mebibytes::from_slurm(text).filter(|_| !text.contains(['.', 'i', 'I', 'p', 'P', ' '])).map(|size| size.0)
+}
+
+/// A value with a slash names a file, which is left to sbatch.
+fn node_names(text: &str) -> Option<Vec<String>> {
+    let mut names = if text.contains('/') { Vec::new() } else { hosts::expand(text)? };
+    let mut seen = std::collections::BTreeSet::new();
+    names.retain(|name| seen.insert(name.clone()));
+    Some(names)
+}
+
+fn mail_types(text: &str) -> Option<()> {
+    let known = ["NONE", "BEGIN", "END", "FAIL", "REQUEUE", "ALL", "INVALID_DEPEND", "STAGE_OUT", "ARRAY_TASKS"];
+    // sbatch is content with one that it knows.
+    let is_known = |kind: &str| known.contains(&kind) || kind.starts_with("TIME_LIMIT");
+    text.to_uppercase().split(',').any(is_known).then_some(())
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -99,7 +115,10 @@ pub struct Request {
     pub constraint: Option<String>,
     pub exclusive: bool,
     pub overcommit: bool,
-    pub reservation: bool,
+    pub reservation: Option<String>,
+    pub wanted_nodes: Vec<String>,
+    pub excluded_nodes: Vec<String>,
+    pub array: Option<Tasks>,
 }
 
 struct Reader<'a>(&'a Options);
@@ -114,9 +133,21 @@ impl Reader<'_> {
             Field::Time => "minutes, HH:MM:SS or D-HH:MM:SS",
             Field::Memory => "a whole number and a unit, such as 1500M or 32G",
             Field::Gpus => "a number, or a model and a number such as a100:2",
+            Field::NodeNames => "names or ranges, such as c1,g[1-2]",
+            Field::Array => "numbers or ranges, such as 1-100 or 1,5,9",
+            Field::Dependency => "a kind and jobs, such as afterok:1234",
+            Field::Mail => "BEGIN, END, FAIL or ALL, with commas between",
             _ => "a whole number above zero",
         };
-        let unreadable = |text| Finding::new(field, format!("--{name}={text} cannot be read. Write {advice}."));
+        let as_typed = |text: &str| match field {
+            Field::Time => Minutes::from_typed(text).ok().map(|time| (time.to_string(), time.to_slurm())),
+            Field::Memory => Mebibytes::from_typed(text).ok().map(|size| (size.to_slurm(), size.to_slurm())),
+            _ => None,
+        };
+        let unreadable = |text| {
+            let fix = as_typed(text).map(|(label, value)| Fix::setting(format!("Use {label}"), name, value));
+            Finding::new(field, format!("--{name}={text} cannot be read. Write {advice}.")).with_fix(fix)
+        };
         self.0.get(name).map(|text| parse(text).ok_or_else(|| unreadable(text))).transpose()
     }
 
@@ -143,7 +174,11 @@ impl Request {
         let read = Reader(options);
         let wanted = |gpus: &GpuRequest| gpus.count > 0;
         let partitions = options.get("partition").unwrap_or_default().split(',').filter(|name| !name.is_empty());
-        Ok(Self {
+        read.value("dependency", Field::Dependency, |text| {
+            (text.is_empty() || dependency::parse(text).is_some()).then_some(())
+        })?;
+        read.value("mail-type", Field::Mail, mail_types)?;
+        let request = Self {
             account: read.text("account"),
             partitions: partitions.map(str::to_owned).collect(),
             qos: read.text("qos"),
@@ -166,8 +201,25 @@ impl Request {
             // With a value, such as "user", the node is still shared.
             exclusive: options.get("exclusive") == Some(""),
             overcommit: options.get("overcommit").is_some(),
-            reservation: read.text("reservation").is_some(),
-        })
+            reservation: read.text("reservation"),
+            wanted_nodes: read.value("nodelist", Field::NodeNames, node_names)?.unwrap_or_default(),
+            excluded_nodes: read.value("exclude", Field::NodeNames, node_names)?.unwrap_or_default(),
+            array: read.value("array", Field::Array, Tasks::parse)?,
+        };
+        request.contradiction().map_or(Ok(request), Err)
+    }
+
+    fn contradiction(&self) -> Option<Finding> {
+        let (field, message, option) = if self.cpus_per_gpu.is_some() && self.cpus_per_task.is_some() {
+            (Field::Cpus, "Use only one of --cpus-per-task and --cpus-per-gpu.", "cpus-per-gpu")
+        } else if matches!(self.memory, Some(Memory::PerGpu(_))) && self.gpus().is_none() {
+            (Field::Memory, "Memory is given per GPU, but the job asks for no GPU.", "mem-per-gpu")
+        } else if self.time.zip(self.least_time).is_some_and(|(time, least)| least > time) {
+            (Field::Time, "--time-min is longer than the time limit.", "time-min")
+        } else {
+            return None;
+        };
+        Some(Finding::new(field, message).with_fix(Fix::removing(option)))
     }
 
     /// The GPUs asked for, by whichever option.

@@ -31,6 +31,7 @@ pub fn nodes() -> Vec<Node> {
         cpus: Supply { total: cpus, free: cpus },
         memory: Supply { total: gib << 30, free: gib << 30 },
         gpus: gpus.map(|(model, total)| Gpus { model: model.to_owned(), total, free: total }).into_iter().collect(),
+        threads_per_core: 1,
     };
     vec![
         node("c1", "compute,scavenger", "epyc,avx2", 32, 128, None),
@@ -61,6 +62,7 @@ pub fn policy() -> Policy {
     let partition = |name: &str, admitted_qos| Partition {
         name: name.to_owned(),
         admitted_qos,
+        default_time: Some(Minutes(60)),
         max_time: Some(Minutes(7 * 24 * 60)),
         default_memory: Some(Memory::PerCpu(1024)),
         billing_weights: vec![("cpu".into(), 1.0), ("mem".into(), 0.25 / 1024.0), ("gres/gpu".into(), 8.0)],
@@ -68,6 +70,9 @@ pub fn policy() -> Policy {
     };
     Policy {
         user: "ada".to_owned(),
+        cluster: "lab".to_owned(),
+        release: Some(2205),
+        array_size: Some(1001),
         enforces_associations: true,
         enforces_qos: true,
         enforces_limits: true,

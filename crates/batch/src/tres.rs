@@ -41,7 +41,7 @@ impl Tres {
         self.0.iter().map(|(name, value)| (name.as_str(), *value))
     }
 
-    pub(crate) fn set_gpus(&mut self, model: &str, amount: u64) {
+    pub fn set_gpus(&mut self, model: &str, amount: u64) {
         self.set(Self::GPU, amount);
         if !model.is_empty() {
             self.set(&format!("{}{model}", Self::TYPED_GPU), amount);
@@ -57,7 +57,7 @@ impl Tres {
     }
 
     /// The form's field for a resource, and an amount of it in words.
-    pub(crate) fn describe(name: &str, amount: u64) -> (Field, String) {
+    pub fn describe(name: &str, amount: u64) -> (Field, String) {
         match name {
             Self::CPU => (Field::Cpus, words::count(amount, "CPU")),
             Self::MEMORY => (Field::Memory, format!("{} of memory", Mebibytes(amount))),

@@ -18,6 +18,25 @@ pub fn count(value: u64, noun: &str) -> String {
     format!("{} {noun}{}", number(value), if value == 1 { "" } else { "s" })
 }
 
+/// An amount that need not be whole: `0.03`, `1.4`, `3,860`. `round` says which way to err.
+pub fn amount(value: f64, round: fn(f64) -> f64) -> String {
+    // Sums of binary fractions are a hair off, which must not tip a whole step.
+    let steps = |per_unit: f64| round((value * per_unit * 1e6).round() / 1e6) as u64;
+    let text = match value {
+        100.0.. => return number(steps(1.0)),
+        1.0.. => format!("{}.{}", steps(10.0) / 10, steps(10.0) % 10),
+        _ => format!("{}.{:02}", steps(100.0) / 100, steps(100.0) % 100),
+    };
+    text.trim_end_matches('0').trim_end_matches('.').to_owned()
+}
+
+/// The known name that a mistyped one most likely stands for.
+pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = Some(typed).filter(|typed| typed.len() <= 200)?.to_lowercase();
+    let distances = known.into_iter().map(|name| (strsim::osa_distance(&typed, &name.to_lowercase()), name));
+    distances.filter(|(distance, _)| *distance <= typed.len().div_ceil(4)).min().map(|(_, name)| name)
+}
+
 /// The size of a file, in powers of 1,000: `412 B`, `88 kB`, `3.2 GB`.
 pub fn bytes(size: u64) -> String {
     let mut value = size as f64;
@@ -90,6 +109,13 @@ mod tests {
     fn numbers_and_lists_read_as_prose() {
         assert_eq!([number(0), number(999), number(1204), number(1_000_000)], ["0", "999", "1,204", "1,000,000"]);
         assert_eq!([list(["a"]), list(["a", "b"]), list(["a", "b", "c"])], ["a", "a and b", "a, b and c"]);
+    }
+
+    #[test]
+    fn an_amount_errs_the_way_that_is_asked() {
+        let up = [0.0, 0.004, 0.1 + 0.2, 1.41, 12.0, 99.99, 3860.2].map(|value| amount(value, f64::ceil));
+        assert_eq!(up, ["0", "0.01", "0.3", "1.5", "12", "100", "3,861"]);
+        assert_eq!(amount(3860.9, f64::floor), "3,860");
     }
 
     #[test]

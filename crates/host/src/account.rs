@@ -51,6 +51,10 @@ impl Account {
         absolute_from("XDG_DATA_HOME").unwrap_or_else(|| self.home.join(".local/share")).join("portico")
     }
 
+    pub fn config_folder(&self) -> PathBuf {
+        absolute_from("XDG_CONFIG_HOME").unwrap_or_else(|| self.home.join(".config")).join("portico")
+    }
+
     /// Where a personal front keeps its database by default.
     pub fn state_folder(&self) -> PathBuf {
         absolute_from("XDG_STATE_HOME").unwrap_or_else(|| self.home.join(".local/state")).join("portico")

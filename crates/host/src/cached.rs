@@ -124,6 +124,15 @@ impl<T: PartialEq + Send + Sync + 'static> Cached<T> {
         lock(&self.0.state).latest.as_ref()?.answer.clone().ok()
     }
 
+    /// For a caller who knows that a fetch would give the same again. It revives nothing that was invalidated.
+    pub fn confirm(&self) {
+        lock(&self.0.state)
+            .latest
+            .iter_mut()
+            .filter(|outcome| outcome.answer.is_ok())
+            .for_each(|outcome| outcome.at = Instant::now());
+    }
+
     /// Makes the next caller wait for a fetch that begins after now.
     pub fn invalidate(&self) {
         lock(&self.0.state).generation += 1;

@@ -58,16 +58,9 @@ async fn drain(pipe: Option<impl AsyncRead + Unpin>, into: &mut Vec<u8>) {
 }
 
 /// Splits output at each occurrence of a separator, which must not be empty.
-pub fn split<'a>(mut bytes: &'a [u8], separator: &[u8]) -> Vec<&'a [u8]> {
-    let mut parts = Vec::new();
-    while let Some(at) =
-        bytes.windows(separator.len()).position(|window| window[0] == separator[0] && window == separator)
-    {
-        parts.push(&bytes[..at]);
-        bytes = &bytes[at + separator.len()..];
-    }
-    parts.push(bytes);
-    parts
+pub fn split<'a>(bytes: &'a [u8], separator: &[u8]) -> Vec<&'a [u8]> {
+    let ends = memchr::memmem::find_iter(bytes, separator).chain([bytes.len()]);
+    ends.scan(0, |start, end| Some(&bytes[std::mem::replace(start, end + separator.len())..end])).collect()
 }
 
 #[cfg(test)]

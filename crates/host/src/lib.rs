@@ -8,12 +8,14 @@ pub mod memory;
 mod news;
 pub mod private;
 pub mod processes;
+mod shelf;
 
 pub use account::Account;
 pub use cached::{Cached, Freshness};
 pub use environment::Environment;
 pub use news::News;
 use portico_api::Problem;
+pub use shelf::Shelf;
 
 /// The running program, even after an upgrade has replaced its file.
 pub const OWN_PROGRAM: &str = "/proc/self/exe";

@@ -1,6 +1,7 @@
 //! What runs jobs: Slurm, through its commands, or this machine alone.
 
 pub mod local;
+mod origin;
 mod output_name;
 mod slurm;
 
@@ -10,22 +11,30 @@ use std::{
 };
 
 use async_trait::async_trait;
+use jiff::Timestamp;
+pub use origin::Origin;
 pub use output_name::Outputs;
 use portico_api::{
     Problem,
     account::SchedulerKind,
     cluster::ClusterSnapshot,
-    jobs::{Job, JobId, Scope, Submitted},
+    jobs::{Action, Job, JobId, Scope, Step, Steps, Submitted},
 };
-use portico_batch::{Node, policy::Policy};
+use portico_batch::{Node, Options, policy::Policy};
 use portico_host::{Account, host_name};
 
+/// How every tag starts.
+pub const TAG: &str = "portico-";
+
+#[derive(Clone)]
 pub struct Submission {
     /// Already cleaned; see [`portico_batch::script::clean`].
     pub script: String,
     pub workdir: PathBuf,
     /// False for a script that Portico wrote, which the user's `SBATCH_*` variables must not alter.
     pub takes_user_defaults: bool,
+    /// What [`Scheduler::tagged`] finds the job by.
+    pub tag: String,
 }
 
 /// Every method acts as the account that this process runs as. An error means "unknown", never "gone".
@@ -40,19 +49,42 @@ pub trait Scheduler: Send + Sync {
 
     async fn policy(&self, nodes: &[Node]) -> Result<Policy, Problem>;
 
-    /// In no particular order.
+    /// In no particular order, and with the jobs that have just ended.
     async fn queue(&self, scope: Scope) -> Result<Vec<Job>, Problem>;
 
-    /// The user's jobs of the last day, which a list of everyone's lacks. It is empty where that is not known.
-    async fn history(&self) -> Vec<Job>;
+    /// The user's jobs that were queued at any time in this range. `None` where no such record is kept.
+    async fn history(&self, from: Timestamp, to: Timestamp) -> Result<Option<Vec<Job>>, Problem>;
 
     /// A job that is queued or long finished. An array's own id gives [`Job::of_array`].
     async fn job(&self, id: &JobId) -> Result<Option<Job>, Problem>;
 
     async fn submit(&self, submission: Submission) -> Result<Submitted, Problem>;
 
+    /// The job of a submission whose answer was lost, if the scheduler has one so far.
+    async fn tagged(&self, submission: &Submission, since: Timestamp) -> Result<Option<JobId>, Problem>;
+
     /// Cancelling a job that is over does nothing.
-    async fn cancel(&self, id: &JobId) -> Result<(), Problem>;
+    async fn act(&self, action: Action, ids: &[JobId]) -> Result<(), Problem>;
+
+    /// Gives waiting jobs new values for `time`, `account`, `partition` or `qos`.
+    async fn change(&self, ids: &[JobId], options: &Options) -> Result<(), Problem>;
+
+    async fn origin(&self, job: &Job) -> Result<Origin, Problem>;
+
+    /// As far as they are on record.
+    async fn steps(&self, _: &Job) -> Result<Steps, Problem> {
+        Ok(Steps::default())
+    }
+
+    /// What a running job's steps have used so far, and the memory that they hold now.
+    async fn live_steps(&self, _: &Job) -> Result<Vec<Step>, Problem> {
+        Ok(Vec::new())
+    }
+
+    /// How many waiting jobs in its partition come before this one, where that can be seen.
+    async fn jobs_ahead(&self, _: &Job) -> Option<u64> {
+        None
+    }
 
     /// The files need not exist yet.
     async fn outputs(&self, job: &Job) -> Result<Outputs, Problem>;
@@ -69,6 +101,3 @@ pub async fn choose(wish: Option<SchedulerKind>, account: Arc<Account>) -> Arc<d
     }
     Arc::new(local::Local::new(account.data_folder().join(format!("local-{}", host_name())), account))
 }
-
-/// How far back the list of the user's jobs goes.
-const RECENT: jiff::SignedDuration = jiff::SignedDuration::from_hours(24);

@@ -11,6 +11,7 @@ use portico_api::jobs::Job;
 /// What `%a` gives outside an array.
 const NO_TASK: &str = "4294967294";
 
+#[derive(Clone, PartialEq)]
 pub struct Outputs {
     pub output: PathBuf,
     /// Only if it is another file.
@@ -57,16 +58,8 @@ pub fn expand(pattern: &[u8], job: &Job) -> PathBuf {
     job.workdir.resolve(Path::new("/")).join(OsString::from_vec(name))
 }
 
-/// `n01` of `n[01-04,07],g1`.
 fn first_host(list: &str) -> String {
-    let mut host = String::new();
-    let mut rest = list;
-    while let Some((before, after)) = rest.split_once('[').filter(|(before, _)| !before.contains(',')) {
-        host.push_str(before);
-        host.extend(after.chars().take_while(char::is_ascii_digit));
-        rest = after.split_once(']').map_or("", |(_, after)| after);
-    }
-    host + rest.split(',').next().unwrap_or_default()
+    portico_batch::hosts::expand(list).into_iter().flatten().next().unwrap_or_default()
 }
 
 #[cfg(test)]

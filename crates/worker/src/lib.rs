@@ -13,6 +13,8 @@ mod modules;
 pub mod relay;
 mod server;
 mod sessions;
+mod settings;
+mod templates;
 mod terminals;
 pub mod upstream;
 
@@ -42,7 +44,8 @@ struct Worker {
     apps: apps::Apps,
     logs: logs::Logs,
     sessions: sessions::Sessions,
-    submissions: jobs::Submissions,
+    jobs: jobs::Jobs,
+    job_settings: Arc<settings::Source>,
     terminals: terminals::Terminals,
     /// Each transfer, change and app's socket that is under way holds a clone.
     busy: Arc<()>,
@@ -62,12 +65,14 @@ impl Worker {
         tokio::spawn(async move { for_login.login_environment().await });
         let scheduler = portico_scheduler::choose(settings.scheduler, account.clone()).await;
         let news = News::default();
+        let job_settings = Arc::new(settings::Source::new(&account, launched.as_ref().map(|_| &settings.jobs)));
         Ok(Arc::new(Self {
-            facts: facts::Facts::new(&scheduler, &news),
+            facts: facts::Facts::new(&scheduler, &job_settings, &news),
             apps: apps::Apps::new(&account, &news)?,
             logs: logs::Logs::new(&news),
             sessions: sessions::Sessions::default(),
-            submissions: jobs::Submissions::default(),
+            jobs: jobs::Jobs::default(),
+            job_settings,
             terminals: terminals::Terminals::default(),
             busy: Arc::default(),
             retired: Default::default(),

@@ -4,19 +4,32 @@ use std::{
     cmp::Reverse,
     collections::{BTreeMap, HashMap},
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
-use portico_api::{Code, Problem};
+use axum::{Router, extract::State};
+use portico_api::{
+    Code, Page, Problem,
+    modules::{self as api, ListModules, ModuleList},
+    serve::Routes,
+};
+use portico_batch::{script::software, words};
 use portico_host::{Environment, command};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::{Shared, Worker};
+
 /// The spider evaluates every module file, which takes long on a large site.
 const SPIDER_TIMEOUT: Duration = Duration::from_secs(180);
 
+const DESCRIPTION_CHARS: usize = 160;
+
+#[derive(PartialEq)]
 pub struct Module {
     name: String,
+    description: String,
     /// What to load, in order: the shortest chain that reveals the module, and then the module itself.
     pub chain: Vec<String>,
     /// What it adds to `PATH`.
@@ -38,9 +51,12 @@ struct SpiderEntry {
     #[serde(rename = "parentAA")]
     parents: Value,
     hidden: Value,
+    #[serde(rename = "Description")]
+    description: Value,
+    whatis: Value,
 }
 
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub struct Modules(Vec<Module>);
 
 impl Modules {
@@ -73,7 +89,10 @@ impl Modules {
                 let folders =
                     entry.folders.as_object().into_iter().flat_map(|folders| folders.keys()).map(PathBuf::from);
                 let weight = entry.weight.as_str().unwrap_or_default().to_owned();
-                modules.push(Module { name: name.clone(), chain, folders: folders.collect(), weight });
+                let description = entry.description.as_str().or(entry.whatis[0].as_str()).unwrap_or_default();
+                let description = description.split_whitespace().collect::<Vec<_>>().join(" ");
+                let description = description.chars().take(DESCRIPTION_CHARS).collect();
+                modules.push(Module { name: name.clone(), description, chain, folders: folders.collect(), weight });
             }
         }
         Ok(Self(modules))
@@ -91,6 +110,38 @@ impl Modules {
             .iter()
             .filter(is_named)
             .max_by_key(|module| (module.is_marked(), Reverse(module.chain.len()), &module.weight))
+    }
+
+    /// What `module load` would load for this name, which may lack its version or the end of it.
+    pub fn named(&self, name: &str) -> Option<&Module> {
+        let is_meant = |module: &&Module| {
+            module.full_name().strip_prefix(name).is_some_and(|rest| {
+                rest.is_empty() || rest.starts_with('/') || name.contains('/') && rest.starts_with(['.', '-'])
+            })
+        };
+        self.0.iter().filter(is_meant).max_by_key(|module| (Reverse(module.chain.len()), &module.weight))
+    }
+
+    /// For a name that is not known: the one that it is a slip for, or else another version.
+    pub fn nearest(&self, name: &str) -> Option<&Module> {
+        let stem = name.rsplit_once('/').map_or(name, |(stem, _)| stem);
+        let exact = self.0.iter().find(|module| module.full_name().eq_ignore_ascii_case(name));
+        let of_stem = || self.named(words::nearest(stem, self.0.iter().map(|module| &*module.name))?);
+        let in_version = |module: &Module| self.named(&format!("{}{}", module.name, &name[stem.len()..]));
+        exact.or_else(|| of_stem().map(|module| in_version(module).unwrap_or(module)))
+    }
+
+    fn search(&self, text: &str) -> Vec<&Module> {
+        let text = text.trim().to_lowercase();
+        let closeness = |module: &Module| match module.full_name().to_lowercase().find(&text) {
+            Some(at) => Some(at.min(1)),
+            None => module.description.to_lowercase().contains(&text).then_some(2),
+        };
+        let mut found: Vec<_> = self.0.iter().filter_map(|module| Some((closeness(module)?, module))).collect();
+        found
+            .sort_by_key(|(closeness, module)| (*closeness, &module.name, Reverse(&module.weight), module.chain.len()));
+        found.dedup_by_key(|(_, module)| module.full_name());
+        found.into_iter().map(|(_, module)| module).collect()
     }
 
     /// The module that puts a program on the path: a default version if possible, then the simplest to load,
@@ -116,7 +167,37 @@ impl Modules {
     }
 }
 
+pub fn routes() -> Router<Arc<Worker>> {
+    Router::new().json(list_modules)
+}
+
+async fn list_modules(State(worker): Shared, request: ListModules) -> Result<ModuleList, Problem> {
+    let (page, modules) = (Page::new(request.offset, request.limit)?, worker.apps.modules().await?);
+    let found = modules.search(&request.search);
+    let describe = |module: &&Module| api::Module {
+        name: module.full_name().to_owned(),
+        description: module.description.clone(),
+        needs: module.needs().to_vec(),
+    };
+    Ok(ModuleList { total: found.len(), modules: page.of(&found).iter().map(describe).collect() })
+}
+
 impl Module {
+    pub fn full_name(&self) -> &str {
+        self.chain.last().map_or("", String::as_str)
+    }
+
+    pub fn needs(&self) -> &[String] {
+        self.chain.split_last().map_or(&[], |(_, needs)| needs)
+    }
+
+    /// The script with this module, after what it needs, in place of `other`.
+    pub fn in_place_of(&self, other: &str, script: &str) -> String {
+        let loaded = software::modules(script);
+        let needs = self.needs().iter().map(String::as_str).filter(|need| !loaded.contains(need));
+        software::replace_module(script, other, &needs.chain([self.full_name()]).collect::<Vec<_>>().join(" "))
+    }
+
     /// Chosen as the default by a link, by the site or by the user, and not merely the highest version.
     fn is_marked(&self) -> bool {
         self.weight.starts_with(['^', 's', 'u'])
@@ -139,6 +220,21 @@ mod tests {
         let modules = Modules::parse(&listing.to_string()).unwrap();
         assert_eq!(modules.default_of("cuda").unwrap().chain, ["gcc/12", "nvidia/Cuda/12.4"]);
         assert!(modules.default_of("cudnn").is_none());
+    }
+
+    #[test]
+    fn a_slip_in_a_name_or_a_version_finds_its_module() {
+        let listing = json!({"CUDA": {
+            "a": {"fullName": "CUDA/11.8", "wV": "000000011.000000008", "Description": "A GPU\n  toolkit"},
+            "b": {"fullName": "CUDA/12.4", "wV": "000000012.000000004"},
+        }});
+        let modules = Modules::parse(&listing.to_string()).unwrap();
+        let named = ["CUDA", "CUDA/11", "CUDA/1", "CUD"].map(|name| modules.named(name).map(Module::full_name));
+        assert_eq!(named, [Some("CUDA/12.4"), Some("CUDA/11.8"), None, None]);
+        let nearest =
+            ["cuda/11.8", "CDUA/11.8", "CUDA/9", "R"].map(|name| modules.nearest(name).map(Module::full_name));
+        assert_eq!(nearest, [Some("CUDA/11.8"), Some("CUDA/11.8"), Some("CUDA/12.4"), None]);
+        assert_eq!((modules.search("cud").len(), modules.search("gpu toolkit").len()), (2, 1));
     }
 
     #[test]

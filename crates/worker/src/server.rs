@@ -36,7 +36,7 @@ use tokio::{
 use tower::ServiceExt;
 
 use crate::{
-    Launched, Shared, Worker, account, apps, facts, files, jobs, sessions, terminals,
+    Launched, Shared, Worker, account, apps, facts, files, jobs, logs, modules, sessions, templates, terminals,
     upstream::{is_account, is_own_account},
 };
 
@@ -92,7 +92,10 @@ fn routes() -> Router<Arc<Worker>> {
         facts::routes,
         files::routes,
         jobs::routes,
+        logs::routes,
+        modules::routes,
         sessions::routes,
+        templates::routes,
         terminals::routes,
     ];
     let own = Router::new().raw::<WatchWorker, _>(events).fallback(no_such_route);

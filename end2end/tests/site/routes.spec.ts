@@ -18,7 +18,7 @@ for (const [form, apps] of ["on a second port", "each on its own host"].entries(
     const [ada, bo, secret] = [await site.signIn("ada"), await site.signIn("bo"), unique("secret")];
     const file = `${account("ada").home}/site-test`;
     await ada.send(`/files/content?path=${file}`, { method: "PUT", body: secret });
-    const job = await ada.submit(`#SBATCH -q medium -o ${file} --open-mode=append\nsleep 600`);
+    const job = await ada.submit(`#SBATCH -q medium -o ${file} --open-mode=append\nsleep 600 # ${secret}`);
     const [session, bosSession] = await Promise.all([ada.launch("cpu"), bo.launch("cpu")]);
     const terminal = await ada.api<{ id: string }>("POST", "/terminals");
     const readOnly = await ada.withToken(true);
@@ -52,7 +52,7 @@ for (const [form, apps] of ["on a second port", "each on its own host"].entries(
         .replace(/(\w+)\/\{id\}/, (_, kind: keyof typeof ids) => `${kind}/${ids[kind]}`)
         .replace("/assets/{build}/{name}", asset)
         .replace("{*rest}", "v2/me");
-      return `${filled.startsWith("app:") ? session.url + filled.slice(4) : site.url + filled}?path=${file}&session=${session.id}&mark=0&to=/`;
+      return `${filled.startsWith("app:") ? session.url + filled.slice(4) : site.url + filled}?path=${file}&session=${session.id}&mark=0&text=secret${path.includes("/jobs") ? "" : "&to=/"}`;
     };
     // Whichever origin is asked, the other one is the nearest foreign one.
     const foreign = (address: string) => new URL(address.startsWith(session.url) ? site.url : session.url).origin;
@@ -62,7 +62,9 @@ for (const [form, apps] of ["on a second port", "each on its own host"].entries(
       const address = addressOf(path);
       for (const [column, [name, caller]] of Object.entries(callers).entries()) {
         const headers = { ...(method === "SOCKET" && UPGRADE), ...(caller === ada && { origin: foreign(address) }) };
-        const body = method === "POST" ? { script: "#!/bin/sh\ntrue\n", workdir: account("ada").home } : undefined;
+        const ofJob = { id: job, ids: [job], action: "cancel", time_limit: 60, offer: "Retry" };
+        const body =
+          method === "POST" ? { script: "#!/bin/sh\ntrue\n", workdir: account("ada").home, ...ofJob } : undefined;
         const reply = await caller.send(address, { method: method.replace("SOCKET", "GET"), headers, body });
         reply.socket?.destroy();
         const wanted = statuses[column].split("|");

@@ -3,15 +3,15 @@
 use axum::{
     RequestPartsExt,
     body::{Body, to_bytes},
-    extract::RawPathParams,
+    extract::{RawPathParams, Request},
     response::Response,
 };
 use http::{StatusCode, request::Parts};
 use portico_api::{
     Endpoint, Problem, Route,
     files::DeleteFile,
-    jobs::{CancelJob, JobId, SubmitJob},
-    serve::InUrl,
+    jobs::{self, ActOnJobs, CancelJob, ChangeJob, JobId, RetryJob, SubmitJob},
+    serve::{InUrl, too_large},
     sessions::{ForgetSession, Launch, SessionId, StopSession},
     terminals::OpenTerminal,
 };
@@ -19,7 +19,10 @@ use serde::Deserialize;
 
 use crate::{audit::Action, auth::Caller, front::Front, worker};
 
-const AUDITED: [(Route, Action); 7] = [
+const AUDITED: [(Route, Action); 10] = [
+    (RetryJob::ROUTE, Action::SubmitJob),
+    (ActOnJobs::ROUTE, Action::ChangeJob),
+    (ChangeJob::ROUTE, Action::ChangeJob),
     (SubmitJob::ROUTE, Action::SubmitJob),
     (CancelJob::ROUTE, Action::CancelJob),
     (Launch::ROUTE, Action::LaunchSession),
@@ -34,8 +37,40 @@ pub fn action_of(route: &Route) -> Option<Action> {
     found.map(|(_, action)| action)
 }
 
-/// What the request names. `None` if it makes something new.
-pub async fn target(action: Action, request: &mut Parts) -> Result<Option<String>, Problem> {
+/// What is done, and what the request names, which is `None` if it makes something new.
+pub async fn describe(
+    route: &Route,
+    action: Action,
+    request: Request,
+) -> Result<(Action, Option<String>, Request), Problem> {
+    let (mut parts, body) = request.into_parts();
+    if action != Action::ChangeJob {
+        return Ok((action, in_address(action, &mut parts).await?, Request::from_parts(parts, body)));
+    }
+    let body = to_bytes(body, worker::MEDIUM).await.map_err(|_| too_large())?;
+    let of_action = |ActOnJobs { action, ids }| {
+        let ids = ids.iter().map(JobId::as_str).collect::<Vec<_>>().join(" ");
+        if action == jobs::Action::Cancel {
+            (Action::CancelJob, ids)
+        } else {
+            (Action::ChangeJob, format!("{} {ids}", action.verb()))
+        }
+    };
+    let of_change = |change: ChangeJob| {
+        let values: String = change.options().iter().map(|(name, value)| format!(" {name}={value}")).collect();
+        (action, format!("{}{values}", change.id))
+    };
+    let is_action = route.path == ActOnJobs::ROUTE.path;
+    let read = if is_action {
+        serde_json::from_slice(&body).map(of_action)
+    } else {
+        serde_json::from_slice(&body).map(of_change)
+    };
+    let (action, target) = read.unwrap_or((action, String::new()));
+    Ok((action, Some(target), Request::from_parts(parts, body.into())))
+}
+
+async fn in_address(action: Action, request: &mut Parts) -> Result<Option<String>, Problem> {
     if action == Action::DeleteFile {
         let InUrl(DeleteFile { path, recursive }) = request.extract().await?;
         return Ok(Some(path.spelling() + if recursive { " (with its contents)" } else { "" }));

@@ -67,9 +67,8 @@ pub async fn handle(
     };
     // A task of its own, since the worker goes on when the client hangs up, and so must the record.
     let work = tokio::spawn(async move {
-        let (mut parts, body) = request.into_parts();
-        let target = audited::target(action, &mut parts).await?;
-        let response = forward(route, &caller, &origin, Request::from_parts(parts, body)).await?;
+        let (action, target, request) = audited::describe(route, action, request).await?;
+        let response = forward(route, &caller, &origin, request).await?;
         audited::record(&front, &caller, action, target, response).await
     });
     work.await.map_err(Problem::internal)?

@@ -69,6 +69,7 @@ fn launcher_for(config: &Config, scheduler: SchedulerKind) -> Result<Arc<Launche
         scheduler: Some(scheduler),
         node_binary: config.node_binary.as_ref().map(|path| path.display().to_string()),
         node_ports: config.node_ports.map(|ports| ports.0),
+        jobs: config.jobs.clone(),
     };
     Launcher::new(config.launcher.0.clone(), &settings)
 }

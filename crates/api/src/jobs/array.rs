@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use portico_batch::words::{count, list, number};
+use portico_batch::{
+    array::{Tasks, ranges},
+    words::{count, list, number},
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Job, JobId};
+use super::{Action, Job, JobId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Array {
@@ -14,57 +17,64 @@ pub struct Array {
     pub tasks: BTreeMap<String, u64>,
     /// The task whose state and details stand for the whole.
     pub leading: JobId,
+    /// As `--array` takes them.
+    #[serde(default)]
+    pub failed: String,
+    /// In seconds, of the tasks that are over.
+    #[serde(default)]
+    pub run_time: u64,
+    /// Those that suit at least one task.
+    #[serde(default)]
+    pub actions: Vec<Action>,
 }
 
 impl Array {
-    pub(super) fn explanation(&self) -> String {
+    pub fn size(&self) -> u64 {
+        self.tasks.values().fold(0, |sum, tasks| sum.saturating_add(*tasks))
+    }
+
+    /// `6 tasks: 1 failed and 5 waiting`.
+    pub fn counts(&self) -> String {
         let states = self.tasks.iter().map(|(state, tasks)| format!("{} {}", number(*tasks), state.to_lowercase()));
-        let all = count(self.tasks.values().sum(), "task");
-        format!("An array of {all}: {}. Shown here is {}.", list(states), self.leading)
+        format!("{}: {}", count(self.size(), "task"), list(states))
     }
 }
 
 impl JobId {
     /// Whether this is the id of a whole array that has tasks among `jobs`.
     pub fn is_array_among(&self, jobs: &[Job]) -> bool {
-        *self == self.base().into() && jobs.iter().any(|job| job.id.base() == self.base() && job.id.task().is_some())
+        *self == self.base().into() && jobs.iter().any(|job| job.id.task().is_some() && job.id.base() == self.base())
     }
+}
+
+/// The array is running while any task is, and has failed if any has.
+pub(super) fn leading<'a>(tasks: &[&'a Job]) -> Option<&'a Job> {
+    let rank = |task: &&Job| {
+        let kind = task.state.kind();
+        (["running", "waiting", "failed", "cancelled", "completed"].iter().position(|own| *own == kind), task.raw_id)
+    };
+    tasks.iter().copied().min_by_key(rank)
 }
 
 impl Job {
-    /// The array is running while any task is, and has failed if any has.
-    pub fn of_array(tasks: &[Self]) -> Option<Self> {
-        let rank = |task: &&Self| {
-            let state = &task.state;
-            (state.is_final(), state.is_waiting(), !state.is_failure(), state.as_str() == "completed", task.raw_id)
-        };
-        let leading = tasks.iter().min_by_key(rank)?;
-        let mut array = Array { tasks: BTreeMap::new(), leading: leading.id.clone() };
+    pub fn of_array(tasks: &[&Self]) -> Option<Self> {
+        let leading = leading(tasks)?;
+        let mut by_state = BTreeMap::new();
         for task in tasks {
-            *array.tasks.entry(task.state.label()).or_default() += task.id.task().map_or(1, tasks_in);
+            let size = task.id.task().and_then(Tasks::parse).map_or(1, |tasks| tasks.count);
+            by_state.entry(task.state.as_str()).or_insert((&task.state, 0)).1 += size;
         }
+        let mut counts = BTreeMap::new();
+        by_state.into_values().for_each(|(state, size)| *counts.entry(state.label()).or_default() += size);
+        let failed =
+            tasks.iter().filter(|task| task.state.is_failure()).filter_map(|task| task.id.task()?.parse().ok());
+        let array = Array {
+            tasks: counts,
+            leading: leading.id.clone(),
+            failed: ranges(failed.collect()),
+            run_time: tasks.iter().filter_map(|task| task.run_time(None)).sum(),
+            actions: Action::ALL.into_iter().filter(|action| tasks.iter().any(|task| action.suits(task))).collect(),
+        };
         Some(Self { id: leading.id.base().into(), array: Some(array), ..leading.clone() })
-    }
-}
-
-/// Of `7`, or of a range such as `[1-9:2,12%3]`.
-fn tasks_in(range: &str) -> u64 {
-    let in_part = |part: &str| {
-        let (span, step) = part.split_once(':').unwrap_or((part, "1"));
-        let (first, last) = span.split_once('-').unwrap_or((span, span));
-        let [first, last, step] = [first, last, step].map(|text| text.parse::<u32>().ok().map(u64::from));
-        Some(last?.checked_sub(first?)?.checked_div(step?)? + 1)
-    };
-    let parts = range.trim_start_matches('[').split([']', '%']).next().unwrap_or_default();
-    parts.split(',').filter_map(in_part).sum()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn ranges_are_counted() {
-        assert_eq!(["7", "[3-6%2]", "[1-9:2,12,20-21]", "[5-1]", "[1-2:0]"].map(tasks_in), [1, 4, 8, 0, 0]);
     }
 }

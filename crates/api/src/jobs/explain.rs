@@ -1,8 +1,8 @@
 //! A job's state and reason in plain words.
 
-use portico_batch::duration::Minutes;
+use portico_batch::{dependency, duration::Minutes};
 
-use super::{Array, Exit, Job, JobState};
+use super::{Exit, Job, JobState};
 
 impl JobState {
     /// For a badge: `Waiting`, `Running`, `Out of memory`.
@@ -27,13 +27,10 @@ impl JobState {
 impl Job {
     /// One sentence on why the job waits or how it ended. A job that is running or went well needs none.
     pub fn explanation(&self) -> Option<String> {
-        let sentences: Vec<_> = self.array.iter().map(Array::explanation).chain(self.own_explanation()).collect();
-        (!sentences.is_empty()).then(|| sentences.join(" "))
-    }
-
-    fn own_explanation(&self) -> Option<String> {
         if self.state.is_waiting() {
-            return Some(why_waiting(self.reason.as_deref().unwrap_or_default()));
+            return Some(
+                self.unmet_dependency().unwrap_or_else(|| why_waiting(self.reason.as_deref().unwrap_or_default())),
+            );
         }
         let sentence = match (self.state.as_str(), self.exit) {
             ("failed", Some(Exit::Code(code @ 1..))) => {
@@ -60,6 +57,37 @@ impl Job {
             _ => return None,
         };
         Some(sentence.to_owned())
+    }
+
+    fn unmet_dependency(&self) -> Option<String> {
+        let text = self.dependency.as_deref()?;
+        match self.reason.as_deref()? {
+            "Dependency" => Some(format!("It starts when {}.", dependency::in_words(text)?)),
+            "DependencyNeverSatisfied" => {
+                let conditions = dependency::parse(text)?;
+                let lost = conditions.iter().find(|condition| condition.has_failed).or(conditions.first())?;
+                Some(format!(
+                    "It will never start: it waits until job {} {}, which can no longer be.",
+                    lost.job, lost.words
+                ))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn was_queued_between(&self, from: jiff::Timestamp, to: jiff::Timestamp) -> bool {
+        let last_seen = self.ended.or(self.started.filter(|_| self.state.is_final()));
+        self.submitted.is_none_or(|at| at <= to) && last_seen.is_none_or(|at| at >= from)
+    }
+
+    pub fn is_session(&self) -> bool {
+        self.comment.as_ref().is_some_and(|comment| comment.starts_with(crate::sessions::JOB_TAG))
+    }
+
+    pub fn is_held(&self) -> bool {
+        let says_so = |reason: &str| ["Held", "held", "Hold"].iter().any(|word| reason.contains(word));
+        self.state.is_waiting()
+            && (self.reason.as_deref().is_some_and(says_so) || self.state.as_str().ends_with("hold"))
     }
 
     /// In seconds, until it ended or else until `now`.
@@ -94,19 +122,20 @@ fn why_waiting(reason: &str) -> String {
         "BeginTime" => "Waiting for its start time.",
         "JobArrayTaskLimit" => "Waiting for other tasks of its array to end.",
         "Reservation" => "Waiting for its reservation to begin.",
-        "JobHeldUser" => "Held by you. It starts once you release it, with scontrol release.",
+        "JobHeldUser" => "Held. It starts once it is released.",
         "JobHeldAdmin" => "Held by an administrator.",
         "PartitionDown" | "PartitionInactive" => "Its partition is not starting jobs at present.",
+        _ if has("held") || has("Hold") => return format!("Held by Slurm ({reason}). It starts once it is released."),
         _ if never_starts(reason) => return format!("It will not start unless it is changed ({reason})."),
         _ if has("maintenance") => "It would run into a maintenance window, so it waits until that is over.",
         _ if has("NodeNotAvail") || has("NodeDown") || has("Nodes required") => {
             "Waiting for nodes that are busy, reserved or down."
         }
-        _ if has("MaxJobs") => "You are running as many jobs as you may. It starts when one of them ends.",
+        _ if has("MaxJobs") => "Its owner is running as many jobs as are allowed. It starts when one ends.",
         _ if has("Grp") && (has("Minutes") || has("Wall")) && !has("RunMinutes") => {
             "The budget that pays for it is spent."
         }
-        _ if has("PerUser") => "Your other jobs use all that you may have at once. It starts when they end.",
+        _ if has("PerUser") => "Its owner's other jobs use all that is allowed at once. It starts when they end.",
         _ if has("Grp") || has("PerAccount") => {
             "Its account or QoS uses all that it may. It starts when other jobs end."
         }
@@ -122,7 +151,7 @@ mod tests {
     #[test]
     fn a_limit_per_job_is_told_from_a_limit_on_jobs() {
         assert!(why_waiting("QOSMaxCpuPerJobLimit").starts_with("It will not start"));
-        assert!(why_waiting("QOSMaxJobsPerUserLimit").starts_with("You are running as many"));
+        assert!(why_waiting("QOSMaxJobsPerUserLimit").contains("is running as many"));
         assert!(why_waiting("AssocGrpBillingMinutes").starts_with("The budget"));
         assert!(why_waiting("AssocGrpCPURunMinutesLimit").ends_with("when other jobs end."));
         assert_eq!(why_waiting("NewInSlurm99"), "Waiting: NewInSlurm99.");

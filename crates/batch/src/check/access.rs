@@ -36,11 +36,15 @@ pub fn places(policy: &Policy) -> Vec<Place<'_>> {
 
 /// Where these options would send a job, with Slurm's defaults for what they leave out.
 pub fn place_of<'a>(options: &Options, policy: &'a Policy) -> Option<Place<'a>> {
-    let request = Request::read(&policy.defaults.with(options.iter())).ok()?;
+    // Any other option may be half typed.
+    let of_place = ["account", "partition", "qos", "reservation"];
+    let of_place =
+        of_place.into_iter().filter_map(|name| Some((name, options.get(name).or(policy.defaults.get(name))?)));
+    let request = Request::read(&Options::default().with(of_place)).ok()?;
     resolve(&request, request.partitions.first().map(String::as_str), policy).ok()
 }
 
-pub(super) fn resolve<'a>(
+pub(crate) fn resolve<'a>(
     request: &Request,
     partition: Option<&str>,
     policy: &'a Policy,
@@ -59,7 +63,7 @@ pub(super) fn resolve<'a>(
     Ok(place)
 }
 
-fn find_partition<'a>(name: Option<&str>, policy: &'a Policy) -> Result<Option<&'a Partition>, Finding> {
+pub(super) fn find_partition<'a>(name: Option<&str>, policy: &'a Policy) -> Result<Option<&'a Partition>, Finding> {
     let found = policy.partitions.iter().find(|found| name.map_or(found.is_default, |name| found.name == name));
     if found.is_some() || policy.partitions.is_empty() {
         return Ok(found);
@@ -115,7 +119,7 @@ fn admit(request: &Request, partition: &Partition, place: Place) -> Result<(), F
     if partition.bars_user {
         return refuse(Field::Partition, "is kept for groups that you are not in".to_owned());
     }
-    if partition.needs_reservation && !request.reservation {
+    if partition.needs_reservation && request.reservation.is_none() {
         return refuse(Field::Partition, "takes only jobs that have a reservation".to_owned());
     }
     let why_not = |rule: &Admits, kind, name| match rule {

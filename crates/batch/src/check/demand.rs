@@ -1,7 +1,9 @@
 //! What a job would really be given. Slurm's own record of a waiting job understates it, for `--exclusive` above all.
 
+use super::candidates::{Candidates, whereabouts};
 use crate::{
     Field, Finding, GpuRequest, Memory, Request, Shape, Tres,
+    cost::billing,
     policy::Place,
     size::Mebibytes,
     words::{self, count, list},
@@ -12,8 +14,12 @@ pub(crate) struct Demand {
     pub least: Tres,
     /// What it gets if Slurm picks the largest nodes that fit.
     pub most: Tres,
+    /// The same, if Slurm also spreads it over as many nodes as it allows.
+    pub spread: Tres,
     /// The least that its fullest node must hold.
     pub per_node: Tres,
+    /// The nodes that could hold it.
+    pub shapes: Vec<Shape>,
 }
 
 /// The counts that follow from the options alone, before nodes are considered.
@@ -22,27 +28,33 @@ struct Sizes<'a> {
     model: &'a str,
     memory: Option<Memory>,
     cpus_per_task: u64,
+    cpus_per_gpu: u64,
     fewest_nodes: u64,
     most_nodes: u64,
 }
 
 impl<'a> Sizes<'a> {
-    fn new(request: &'a Request, place: Place) -> Self {
+    fn new(request: &'a Request, place: Place, named_nodes: u64) -> Self {
         let (fewest, most) = request.nodes.unwrap_or((1, u64::MAX));
         // Slurm gives no job more nodes than it has tasks.
         let tasks = request.tasks.unwrap_or(u64::MAX);
         let by_tasks_per_node = request.tasks.zip(request.tasks_per_node).map_or(1, |(all, each)| all.div_ceil(each));
-        let fewest_nodes = fewest.min(tasks).max(by_tasks_per_node).max(1);
+        let fewest_nodes = fewest.min(tasks).max(by_tasks_per_node).max(named_nodes).max(1);
         // With no number of nodes or tasks there is one task, unless the GPUs need more nodes.
         let one_task = request.nodes.is_none() && request.tasks.is_none() && request.gpus_per_job.is_none();
-        let memory = request.memory.or(place.partition.and_then(|partition| partition.default_memory));
+        let for_gpus = place.partition.filter(|_| request.gpus().is_some());
+        let memory = request.memory.or(for_gpus.and_then(|found| found.default_memory_per_gpu).map(Memory::PerGpu));
+        let memory = memory.or(place.partition.and_then(|partition| partition.default_memory));
+        let by_default =
+            for_gpus.and_then(|found| found.default_cpus_per_gpu).filter(|_| request.cpus_per_task.is_none());
         Self {
             request,
             model: request.gpus().map_or("", |gpus| &gpus.model),
             memory: memory.filter(|_| place.policy.allocates_memory),
             cpus_per_task: request.cpus_per_task.unwrap_or(1),
+            cpus_per_gpu: request.cpus_per_gpu.or(by_default).unwrap_or(0),
             fewest_nodes,
-            most_nodes: if one_task { 1 } else { most.min(tasks).max(fewest_nodes) },
+            most_nodes: if one_task { fewest_nodes } else { most.min(tasks).max(fewest_nodes) },
         }
     }
 
@@ -59,7 +71,7 @@ impl<'a> Sizes<'a> {
             .max(job_gpus);
         let running = if self.request.overcommit { nodes } else { tasks };
         let cpus = running.saturating_mul(self.cpus_per_task);
-        let cpus = cpus.max(gpus.saturating_mul(self.request.cpus_per_gpu.unwrap_or(0)));
+        let cpus = cpus.max(gpus.saturating_mul(self.cpus_per_gpu));
         (cpus, self.memory_for(nodes, cpus, gpus), gpus)
     }
 
@@ -89,33 +101,70 @@ impl<'a> Sizes<'a> {
 
 impl Demand {
     pub fn of(request: &Request, place: Place) -> Result<Self, Finding> {
-        let sizes = Sizes::new(request, place);
-        let candidates = with_features(request, place)?;
+        let Candidates { shapes, required } = Candidates::of(request, place)?;
+        let sizes = Sizes::new(request, place, required.len() as u64);
+        let candidates: Vec<_> = shapes.iter().collect();
         // The fullest node must fit somewhere, while the others need room for only one task.
-        let fullest = sizes.on_one_of(sizes.most_nodes);
+        let (fullest, emptiest) = (sizes.on_one_of(sizes.most_nodes), sizes.on_one_of(u64::MAX));
         fitting(&candidates, fullest, sizes.model, place)?;
-        let shapes = fitting(&candidates, sizes.on_one_of(u64::MAX), sizes.model, place)?;
+        required.iter().try_for_each(|shape| fitting(&[shape], emptiest, sizes.model, place).map(drop))?;
+        let shapes = fitting(&candidates, emptiest, sizes.model, place)?;
         let nodes = nodes_needed(&sizes, &shapes, place)?;
 
         let whole_nodes = request.exclusive || place.partition.is_some_and(|partition| partition.whole_nodes);
-        let total = |pick: fn(u64, u64) -> u64, with_spare_gpus: bool| {
-            let whole = |of: &dyn Fn(&Shape) -> u64| {
-                shapes.iter().map(|shape| of(shape)).reduce(pick).unwrap_or(0).saturating_mul(nodes)
-            };
-            let (mut cpus, mut memory, mut gpus) = sizes.on_all(nodes);
-            if whole_nodes {
-                cpus = cpus.max(whole(&|shape| shape.cpus));
-            }
-            if whole_nodes && with_spare_gpus {
-                gpus = gpus.max(whole(&|shape| shape.gpus_of(sizes.model)));
-                memory = sizes.memory_for(nodes, cpus, gpus);
-            }
-            if sizes.memory == Some(Memory::PerNode(0)) {
-                memory = whole(&|shape| shape.memory_mib);
-            }
-            billed(tres(nodes, (cpus, memory, gpus), sizes.model), place)
+        let available = shapes.iter().map(|shape| shape.count).sum();
+        let widest = if whole_nodes && request.nodes.is_none() { nodes } else { sizes.most_nodes.min(available) };
+        let total = |nodes, is_most| sizes.total(&shapes, nodes, whole_nodes, is_most, place);
+        Ok(Self {
+            least: total(nodes, false),
+            most: total(nodes, true),
+            spread: total(widest.max(nodes), true),
+            per_node: tres(1, fullest, sizes.model),
+            shapes: shapes.into_iter().cloned().collect(),
+        })
+    }
+}
+
+impl Sizes<'_> {
+    /// On `nodes` of the smallest shapes, or of the largest and with all that Slurm may add.
+    fn total(&self, shapes: &[&Shape], nodes: u64, whole_nodes: bool, is_most: bool, place: Place) -> Tres {
+        let whole = |of: &dyn Fn(&Shape) -> u64| {
+            let mut amounts: Vec<_> = shapes.iter().map(|shape| (of(shape), shape.count)).collect();
+            amounts.sort_by_key(|(amount, _)| if is_most { u64::MAX - amount } else { *amount });
+            let taken = amounts.iter().scan(nodes, |left, (amount, count)| {
+                let taken = (*count).min(*left);
+                *left -= taken;
+                Some(amount.saturating_mul(taken))
+            });
+            taken.fold(0, u64::saturating_add)
         };
-        Ok(Self { least: total(u64::min, false), most: total(u64::max, true), per_node: tres(1, fullest, sizes.model) })
+        let (mut cpus, mut memory, mut gpus) = self.on_all(nodes);
+        if whole_nodes {
+            cpus = cpus.max(whole(&|shape| shape.cpus));
+        }
+        if is_most && whole_nodes {
+            gpus = gpus.max(whole(&|shape| shape.gpus_of("")));
+        } else if is_most {
+            let threads = shapes.iter().map(|shape| shape.threads_per_core).max().unwrap_or(1).max(1);
+            let in_cores = cpus.div_ceil(nodes).div_ceil(threads).saturating_mul(threads).saturating_mul(nodes);
+            cpus = if threads > 1 { in_cores } else { cpus };
+        }
+        if is_most {
+            memory = self.memory_for(nodes, cpus, gpus);
+        }
+        if self.memory == Some(Memory::PerNode(0)) {
+            memory = whole(&|shape| shape.memory_mib);
+        }
+        if let Some(Memory::PerCpu(most @ 1..)) = place.partition.filter(|_| is_most).and_then(|found| found.max_memory)
+        {
+            cpus = cpus.max(memory.div_ceil(most));
+        }
+        // An untyped request is charged for whichever model it lands on.
+        let models = if is_most && self.model.is_empty() && gpus > 0 { place.gpu_models() } else { vec![self.model] };
+        let price = |model: &&str| billing(&tres(nodes, (cpus, memory, gpus), model), place.partition);
+        let mut total = tres(nodes, (cpus, memory, gpus), self.model);
+        total.set(Tres::BILLING, models.iter().map(price).max().unwrap_or(0));
+        total
     }
 }
 
@@ -126,49 +175,6 @@ fn tres(nodes: u64, (cpus, memory, gpus): (u64, u64, u64), model: &str) -> Tres 
     tres.set(Tres::MEMORY, memory);
     tres.set_gpus(model, gpus);
     tres
-}
-
-fn billed(mut tres: Tres, place: Place) -> Tres {
-    let billing = match place.partition.filter(|partition| !partition.billing_weights.is_empty()) {
-        Some(partition) => {
-            let terms =
-                partition.billing_weights.iter().map(|(name, weight)| tres.get(name).unwrap_or(0) as f64 * weight);
-            // Slurm truncates.
-            (if partition.bills_largest_only { terms.fold(0.0, f64::max) } else { terms.sum() }) as u64
-        }
-        None => tres.get(Tres::CPU).unwrap_or(0),
-    };
-    tres.set(Tres::BILLING, billing);
-    tres
-}
-
-fn whereabouts(place: Place) -> String {
-    place.partition_name().map_or("This machine".to_owned(), |name| format!("Partition {name}"))
-}
-
-/// Constraints with brackets, counts or both operators are left to Slurm.
-fn with_features<'a>(request: &Request, place: Place<'a>) -> Result<Vec<&'a Shape>, Finding> {
-    let mut shapes: Vec<_> = place.shapes().collect();
-    let simple = |text: &&str| !(text.contains(['[', '(', '*']) || text.contains('|') && text.contains(['&', ',']));
-    let Some(constraint) = request.constraint.as_deref().filter(simple).filter(|_| place.partition.is_some()) else {
-        return Ok(shapes);
-    };
-    let names = || constraint.split(['|', '&', ',']);
-    let has = |shape: &Shape, name: &str| shape.features.iter().any(|feature| feature == name);
-    if let Some(unknown) = names().find(|name| !place.policy.shapes.iter().any(|shape| has(shape, name))) {
-        return Err(Finding::new(Field::Features, format!("No node has the feature {unknown}.")));
-    }
-    shapes.retain(|shape| {
-        if constraint.contains('|') {
-            names().any(|name| has(shape, name))
-        } else {
-            names().all(|name| has(shape, name))
-        }
-    });
-    if shapes.is_empty() {
-        return Err(Finding::new(Field::Features, format!("{} has no node with {constraint}.", whereabouts(place))));
-    }
-    Ok(shapes)
 }
 
 /// The shapes that can hold these amounts on one node, or the first amount that none can.
@@ -204,7 +210,7 @@ fn no_such_gpu(model: &str, place: Place) -> String {
     match &place.gpu_models()[..] {
         [] => format!("{} has no GPUs.", whereabouts(place)),
         models if model.is_empty() || models.contains(&model) => {
-            format!("{} has no such GPU on a node with those features.", whereabouts(place))
+            format!("{} has no such GPU on the nodes that the job may use.", whereabouts(place))
         }
         [""] => format!("{} has no GPU of type {model}. Its GPUs have no type.", whereabouts(place)),
         models => format!("{} has no GPU of type {model}. It has {}.", whereabouts(place), list(models)),

@@ -2,7 +2,7 @@
 
 use super::Demand;
 use crate::{
-    Field, Memory, Request, Tres, Verdict,
+    Field, Memory, Request, Shape, Tres, Verdict,
     duration::Minutes,
     policy::{Limits, Place, Qos},
     size::Mebibytes,
@@ -39,6 +39,10 @@ fn first<'a, T>(levels: &'a [(String, &Limits)], limit: impl Fn(&Limits) -> Opti
 
 /// The tightest limit on one job's total of a resource: its owner, its size and what it is a limit on.
 fn cap(levels: &[(String, &Limits)], place: Place, name: &str) -> Option<(String, u64, &'static str)> {
+    caps(levels, place, name).into_iter().min_by_key(|(_, limit, _)| *limit)
+}
+
+fn caps(levels: &[(String, &Limits)], place: Place, name: &str) -> Vec<(String, u64, &'static str)> {
     type Kind = fn(&Limits) -> &Tres;
     let kinds: [(Kind, _); 4] = [
         (|limits| &limits.per_job, "per job"),
@@ -53,7 +57,14 @@ fn cap(levels: &[(String, &Limits)], place: Place, name: &str) -> Option<(String
     let pools = place.association.iter().flat_map(|association| &association.pools).filter(|_| !overridden);
     let of_pools =
         pools.filter_map(|pool| Some((format!("Account {}", pool.account), pool.at_once.get(name)?, "in all")));
-    of_levels.chain(of_pools).min_by_key(|(_, limit, _)| *limit)
+    of_levels.chain(of_pools).collect()
+}
+
+/// A limit that jobs share, as in `QoS gpu allows 4 GPUs per user`. `scope` is `per user`, `per account` or `in all`.
+pub fn shared_limit(place: Place, name: &str, scope: &str) -> Option<String> {
+    let of_scope = caps(&levels(place), place, name).into_iter().filter(|cap| cap.2 == scope);
+    let (owner, limit, _) = of_scope.min_by_key(|(_, limit, _)| *limit)?;
+    Some(format!("{owner} allows {} {scope}", Tres::describe(name, limit).1))
 }
 
 /// The longest job and who says so. A partition caps time as well, unless the QoS is exempt.
@@ -64,8 +75,9 @@ fn time_cap(levels: &[(String, &Limits)], place: Place) -> Option<(String, Minut
     of_levels.into_iter().chain(of_partition).min_by_key(|(_, limit)| *limit)
 }
 
-pub(crate) fn running_jobs_allowed(place: Place) -> Option<u64> {
-    first(&levels(place), |limits| limits.running_jobs).map(|(_, limit)| limit)
+/// And who says so.
+pub fn running_jobs_allowed(place: Place) -> Option<(String, u64)> {
+    first(&levels(place), |limits| limits.running_jobs).map(|(owner, limit)| (owner.to_owned(), limit))
 }
 
 /// The most that a one-node job may ask for in a place, to show beside a field or to shrink a request to.
@@ -75,6 +87,9 @@ pub struct Ceilings {
     pub memory: Option<Mebibytes>,
     pub gpus: Option<u64>,
     pub time: Option<Minutes>,
+    /// These two are for a job of any number of nodes.
+    pub nodes: Option<u64>,
+    pub cpus_in_all: Option<u64>,
 }
 
 impl Ceilings {
@@ -95,11 +110,21 @@ impl Ceilings {
         let node_memory = shapes().map(|shape| shape.memory_mib).max().filter(|_| place.policy.allocates_memory);
         let max_cpus = place.partition.and_then(|partition| partition.max_cpus_per_node);
         let of_model = ceiling(&format!("{}:{model}", Tres::GPU), &[]);
+        let max_nodes = place.partition.and_then(|partition| partition.max_nodes);
+        let in_all = |name, each: fn(&Shape) -> u64| {
+            let of_nodes = shapes().map(|shape| each(shape) * shape.count).sum();
+            cap(&levels, place, name).map(|(_, limit, _)| limit).into_iter().chain([of_nodes]).min()
+        };
         Self {
             cpus: ceiling(Tres::CPU, &[shapes().map(|shape| shape.cpus).max(), max_cpus]),
             memory: ceiling(Tres::MEMORY, &[node_memory, max_memory]).map(Mebibytes),
             gpus: ceiling(Tres::GPU, &[shapes().map(|shape| shape.gpus_of(model)).max().or(Some(0)), of_model]),
             time: time_cap(&levels, place).map(|(_, limit)| limit),
+            nodes: [in_all(Tres::NODE, |_| 1), in_all(Tres::CPU, |shape| shape.cpus), max_nodes]
+                .into_iter()
+                .flatten()
+                .min(),
+            cpus_in_all: in_all(Tres::CPU, |shape| shape.cpus),
         }
     }
 }
@@ -109,6 +134,7 @@ pub(super) fn apply(request: &Request, demand: &Demand, place: Place, verdict: &
     let fate = if has_flag(place, |qos| qos.denies_on_limit) { "would not run" } else { "would wait for ever" };
     let mut judge = Judge { levels: &levels, place, verdict, fate };
     judge.job_counts();
+    judge.array(request);
     judge.resources(demand);
     judge.partition(request, demand);
     if let Some(time) = judge.time(request) {
@@ -137,6 +163,22 @@ impl Judge<'_> {
         }
     }
 
+    fn array(&mut self, request: &Request) {
+        let Some(array) = request.array else { return };
+        if let Some(size) = self.place.policy.array_size.filter(|size| array.highest >= *size) {
+            let rule = size.checked_sub(1).map_or("This cluster allows no arrays".to_owned(), |highest| {
+                format!("This cluster numbers an array's tasks up to {}", number(highest))
+            });
+            self.verdict.refuse(Field::Array, format!("{rule}."));
+        }
+        if let Some((owner, limit)) = first(self.levels, |limits| limits.submitted_jobs)
+            && (1..array.count).contains(&limit)
+        {
+            let message = format!("{owner} allows {} in the queue, and each task counts as one.", count(limit, "job"));
+            self.verdict.refuse(Field::Array, message);
+        }
+    }
+
     fn resources(&mut self, demand: &Demand) {
         for (name, least) in demand.least.iter() {
             let most = demand.most.get(name).unwrap_or(least);
@@ -148,7 +190,7 @@ impl Judge<'_> {
                 } else {
                     let whole = Tres::describe(name, most).1;
                     self.verdict
-                        .warn(field, format!("{rule}. Whole nodes can bring it {whole}, and it may never start."));
+                        .warn(field, format!("{rule}. Slurm may give this one {whole}, and then it never starts."));
                 }
             } else if let Some((owner, limit)) = first(self.levels, |limits| limits.per_node.get(name))
                 && demand.per_node.get(name).is_some_and(|wanted| wanted > limit)

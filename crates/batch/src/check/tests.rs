@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use super::*;
 use crate::{
     Tres,
-    policy::{Limits, Qos},
+    policy::{Admits, Limits, Qos, Reservation},
     testing::{options, policy},
 };
 
@@ -18,7 +18,8 @@ fn refusal(line: &str) -> (String, String) {
 }
 
 fn passes(line: &str) -> bool {
-    check(&options(line), &policy()) == Verdict::default()
+    let verdict = check(&options(line), &policy());
+    verdict.is_legal() && verdict.warnings.is_empty()
 }
 
 #[test]
@@ -131,6 +132,103 @@ fn the_environment_fills_in_what_the_script_leaves_out() {
     assert!(!check(&options("-c 8 -q default"), &policy).is_legal());
 }
 
+#[test]
+fn nodes_that_are_named_must_exist_and_suit_the_job() {
+    assert_eq!(refusal("-x c9"), ("There is no node c9.".into(), "Remove --exclude".into()));
+    assert_eq!(refusal("-w g1"), ("Partition compute does not have node g1.".into(), "Use partition gpu".into()));
+    assert_eq!(refusal("-x c[1-2]").0, "Partition compute has no node left for this job.");
+    assert_eq!(refusal("-w c[1-2] -N1").0, "The job names 2 nodes, and asks for only 1.");
+    assert!(refusal("-w c[1-2] -c3").0.starts_with("QoS default allows 4 CPUs"));
+    assert!(refusal("-p gpu -w g2 --gres=gpu:rtxa4000:1").0.starts_with("Partition gpu has no such GPU"));
+    assert!(passes("-w c[1-2] -n1 -c3") && passes("-w c2 -x c1"));
+    assert!(check(&options("-w c[1-2] -N1"), &Policy { release: Some(2311), ..policy() }).is_legal());
+}
+
+#[test]
+fn an_array_is_held_to_its_own_limits() {
+    assert_eq!(refusal("-a 1-1001").0, "This cluster numbers an array's tasks up to 1,000.");
+    let mut policy = policy();
+    policy.qos[0].limits.submitted_jobs = Some(10);
+    let (message, fix) = refusal_under(&policy, "-a 0-10%2");
+    assert_eq!(
+        (&*message, &*fix),
+        ("QoS default allows 10 jobs in the queue, and each task counts as one.", "Use QoS medium")
+    );
+}
+
+fn warnings(policy: &Policy, line: &str) -> Vec<(String, String)> {
+    let verdict = check_script(&format!("#!/bin/sh\n#SBATCH {line}\n"), policy, 0);
+    let said = |warning: Finding| (warning.message, warning.fix.map(|fix| fix.label).unwrap_or_default());
+    verdict.warnings.into_iter().map(said).collect()
+}
+
+#[test]
+fn maintenance_matters_only_to_a_job_that_would_run_into_it() {
+    let window = Reservation {
+        start: 7200,
+        end: 36_000,
+        nodes: "c[1-2]".into(),
+        is_maintenance: true,
+        ..Reservation::default()
+    };
+    let policy = Policy { reservations: vec![window], ..policy() };
+    let message = "Maintenance begins in 2 h, before this job could end. It would wait until that is over, in 10 h.";
+    assert_eq!(warnings(&policy, "-t 3:00:00"), [(message.into(), "Use 1 hour 50 minutes".into())]);
+    assert_eq!([warnings(&policy, "-t 1:00:00"), warnings(&policy, "-t 3:00:00 -p gpu")], [[], []]);
+}
+
+#[test]
+fn a_reservation_takes_only_its_own_accounts_and_nodes() {
+    let accounts = Admits::Only(vec!["vision".into()]);
+    let course = Reservation {
+        name: "course".into(),
+        end: 9000,
+        nodes: "g1".into(),
+        admits_user: true,
+        accounts,
+        ..Reservation::default()
+    };
+    let policy = Policy { reservations: vec![course], ..policy() };
+    assert_eq!(
+        refusal_under(&policy, "--reservation=course -p gpu").0,
+        "Reservation course is kept for other users or accounts."
+    );
+    assert_eq!(refusal_under(&policy, "--reservation=course -A vision").1, "Use partition gpu");
+    assert!(warnings(&policy, "--reservation=course -A vision -p gpu -t 3:00:00")[0].0.contains("has 2 h 30 min left"));
+}
+
+#[test]
+fn preemption_and_an_array_beyond_the_budget_are_noted() {
+    let mut policy = policy();
+    assert!(warnings(&policy, "-p scavenger -q scavenger")[0].0.starts_with("Other jobs may preempt"));
+    policy.associations[0].pools[0].minutes_left = Tres::parse("billing=600");
+    assert_eq!(warnings(&policy, "-a 1-20")[0].0, "The job can cost 20 billing units, and only 10 are left.");
+}
+
+#[test]
+fn every_part_of_a_heterogeneous_job_is_checked_and_priced() {
+    let verdict = check_script("#!/bin/sh\n#SBATCH -c2 -t 2:00:00\n#SBATCH hetjob\n#SBATCH -c8\n", &policy(), 0);
+    assert!(verdict.problems[0].message.starts_with("Part 1: QoS default allows 4 CPUs"));
+    assert_eq!(verdict.cost.unwrap().most, Some(24.0));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 600, ..crate::testing::seeded() })]
+
+    #[test]
+    fn no_script_makes_the_checker_a_fix_or_the_painter_fail(
+        script in "(#!/bin/sh\n)?((#SBATCH| #sbatch|é|module load|hetjob)([ \t\u{a0}]([-–]{0,2}(c|N|w|a|d|t|o|mem|gres|cpus|é)?[= ]?\
+                   [0-9é“'\"\\\\#$~{}%:,\\[\\]cG-]{0,6}|hetjob|4294967295)){0,3}\n?){0,4}",
+    ) {
+        let verdict = check_script(&script, &policy(), 0);
+        let painted = crate::script::paint::runs(&script, &verdict.problems, &verdict.warnings);
+        prop_assert_eq!(painted.iter().map(|(_, text)| *text).collect::<String>(), script.clone());
+        for fix in verdict.problems.iter().chain(&verdict.warnings).filter_map(|finding| finding.fix.as_ref()) {
+            prop_assert_ne!(fix.apply(&script), script.clone(), "{:?}", fix);
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(crate::testing::seeded())]
 
@@ -142,7 +240,7 @@ proptest! {
         let (options, policy) = (options(&line), policy());
         for problem in check(&options, &policy).problems {
             let Some(fix) = problem.fix else { continue };
-            let after = check(&options.with(fix.options), &policy);
+            let after = check(&fix.apply_to_options(&options), &policy);
             prop_assert!(after.problems.iter().all(|left| left.field != problem.field), "{:?}", after);
         }
     }

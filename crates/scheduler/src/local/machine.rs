@@ -94,6 +94,7 @@ pub fn node(gpus: &[Gpu]) -> io::Result<Node> {
         cpus,
         memory: Supply { total: bytes("MemTotal:"), free: bytes("MemAvailable:") },
         gpus: Gpus::by_model(gpus.iter().map(supply)),
+        threads_per_core: 0,
     })
 }
 

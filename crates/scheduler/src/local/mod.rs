@@ -18,10 +18,10 @@ use std::{
 use async_trait::async_trait;
 use jiff::Timestamp;
 use portico_api::{
-    Problem,
+    Code, Problem,
     account::SchedulerKind,
     cluster::ClusterSnapshot,
-    jobs::{Job, JobId, Scope, Submitted},
+    jobs::{Action, Job, JobId, RECENT, Scope, Submitted},
 };
 use portico_batch::{
     Field, Finding, Node, Options, Request, Shape, duration::Minutes, policy::Policy, script, words::list,
@@ -30,7 +30,7 @@ use portico_host::{Account, OWN_PROGRAM, blocking, host_name, lock, private};
 pub use supervisor::supervise;
 
 use self::record::{JobFolder, Record};
-use crate::{Outputs, Scheduler, Submission, output_name};
+use crate::{Origin, Outputs, Scheduler, Submission, output_name};
 
 /// The subcommand of `portico` that calls [`supervise`].
 pub const SUPERVISOR_COMMAND: &str = "local-job";
@@ -88,7 +88,11 @@ impl Local {
         .await
     }
 
-    async fn describe(&self, options: &Options, workdir: &Path) -> Result<Record, Problem> {
+    async fn describe(
+        &self,
+        options: &Options,
+        Submission { workdir, tag, .. }: &Submission,
+    ) -> Result<Record, Problem> {
         let request = Request::read(options).map_err(|problem| Problem::refused(vec![problem]))?;
         let gpus = match request.gpus() {
             Some(wanted) => machine::assign(wanted, machine::gpus(&self.account, &self.read_all().await?.1).await)?,
@@ -96,32 +100,29 @@ impl Local {
         };
         let now = Some(Timestamp::now());
         let job = Job {
-            id: 0.into(),
-            raw_id: 0,
             name: options.get("job-name").unwrap_or("job").to_owned(),
             user: self.account.name.clone(),
             state: portico_api::jobs::JobState::new("running"),
-            reason: None,
-            account: None,
-            partition: None,
-            qos: None,
             nodes: Some(host_name()),
-            cpus: None,
-            memory: None,
             gpus: gpus.len() as u64,
             gpu_model: gpus.first().map(|gpu| gpu.model.clone()).unwrap_or_default(),
             submitted: now,
             started: now,
-            ended: None,
             time_limit: request.time.and_then(Minutes::seconds),
-            exit: None,
             workdir: workdir.join(options.get("chdir").unwrap_or_default()).components().as_path().into(),
             comment: options.get("comment").map(str::to_owned),
-            array: None,
+            ..Job::default()
         };
         let (output, error) =
             (options.get("output").unwrap_or("job-%j.out").to_owned(), options.get("error").map(str::to_owned));
-        Ok(Record { version: 1, job, gpus: gpus.iter().map(|gpu| gpu.index).collect(), output, error })
+        Ok(Record {
+            version: 1,
+            job,
+            gpus: gpus.iter().map(|gpu| gpu.index).collect(),
+            output,
+            error,
+            tag: tag.clone(),
+        })
     }
 }
 
@@ -165,6 +166,10 @@ fn prepare(parent: &Path, mut record: Record, script: &str) -> Result<(JobFolder
     Ok((folder, record, [alive, output, error]))
 }
 
+fn no_queue(verb: &str) -> Problem {
+    Problem::new(Code::Conflict, format!("It takes Slurm to {verb} a job. On this machine a job runs once, at once."))
+}
+
 #[async_trait]
 impl Scheduler for Local {
     fn kind(&self) -> SchedulerKind {
@@ -188,13 +193,15 @@ impl Scheduler for Local {
     }
 
     async fn queue(&self, scope: Scope) -> Result<Vec<Job>, Problem> {
-        let (mut jobs, since) = (self.read_all().await?.0, Timestamp::now() - crate::RECENT);
+        let (mut jobs, since) = (self.read_all().await?.0, Timestamp::now() - RECENT);
         jobs.retain(|job| !job.state.is_final() || scope == Scope::Mine && job.ended.or(job.started) > Some(since));
         Ok(jobs)
     }
 
-    async fn history(&self) -> Vec<Job> {
-        self.queue(Scope::Mine).await.unwrap_or_default()
+    async fn history(&self, from: Timestamp, to: Timestamp) -> Result<Option<Vec<Job>>, Problem> {
+        let mut jobs = self.read_all().await?.0;
+        jobs.retain(|job| job.was_queued_between(from, to));
+        Ok(Some(jobs))
     }
 
     async fn job(&self, id: &JobId) -> Result<Option<Job>, Problem> {
@@ -208,7 +215,7 @@ impl Scheduler for Local {
             return Err(Problem::refused(vec![Finding::new(Field::Script, message)]));
         }
         let _turn = self.starting.lock().await;
-        let (record, parent) = (self.describe(&options, &submission.workdir).await?, self.folder.join("jobs"));
+        let (record, parent) = (self.describe(&options, &submission).await?, self.folder.join("jobs"));
         let (folder, record, [alive, output, error]) =
             blocking(move || prepare(&parent, record, &submission.script)).await?;
 
@@ -227,12 +234,35 @@ impl Scheduler for Local {
         Ok(Submitted { id: record.job.id, notes: note.into_iter().collect() })
     }
 
-    async fn cancel(&self, id: &JobId) -> Result<(), Problem> {
-        if self.record(id).await?.is_none_or(|record| record.job.state.is_final()) {
-            return Ok(());
+    async fn tagged(&self, submission: &Submission, since: Timestamp) -> Result<Option<JobId>, Problem> {
+        for job in self.read_all().await?.0.iter().filter(|job| job.submitted >= Some(since)) {
+            if self.record(&job.id).await?.is_some_and(|record| record.tag == submission.tag) {
+                return Ok(Some(job.id.clone()));
+            }
         }
-        let folder = self.job_folder(id.base());
-        blocking(move || folder.ask_to_stop().map_err(|error| Problem::io("cancel the job", &error))).await
+        Ok(None)
+    }
+
+    async fn act(&self, action: Action, ids: &[JobId]) -> Result<(), Problem> {
+        if action != Action::Cancel {
+            return Err(no_queue(action.verb()));
+        }
+        for id in ids {
+            if self.record(id).await?.is_some_and(|record| !record.job.state.is_final()) {
+                let folder = self.job_folder(id.base());
+                blocking(move || folder.ask_to_stop().map_err(|error| Problem::io("cancel the job", &error))).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn change(&self, _: &[JobId], _: &Options) -> Result<(), Problem> {
+        Err(no_queue("change"))
+    }
+
+    async fn origin(&self, job: &Job) -> Result<Origin, Problem> {
+        let path = self.job_folder(job.id.base()).script();
+        Ok(Origin { script: tokio::fs::read_to_string(path).await.ok(), ..Origin::default() })
     }
 
     async fn outputs(&self, job: &Job) -> Result<Outputs, Problem> {

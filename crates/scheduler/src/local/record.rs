@@ -22,6 +22,8 @@ pub struct Record {
     /// Patterns, as for sbatch.
     pub output: String,
     pub error: Option<String>,
+    #[serde(default)]
+    pub tag: String,
 }
 
 pub struct JobFolder(pub PathBuf);

@@ -15,8 +15,8 @@ use super::{
 // The long field names, since some of the short ones came only in later releases.
 const MEMBERSHIP: &str = "format=Account,Partition,DefaultQOS,QOS,GrpTRES,\
     MaxTRESPerJob,MaxTRESPerNode,MaxTRESMinsPerJob,MaxWall,MaxJobs,MaxSubmitJobs";
-const QOS: &str = "format=Name,Flags,Preempt,PreemptMode,GrpTRES,MaxTRESPerUser,MaxTRESPerAccount,MinTRESPerJob,\
-    MaxTRESPerJob,MaxTRESPerNode,MaxTRESMinsPerJob,MaxWall,MaxJobsPerUser,MaxSubmitJobsPerUser";
+const QOS: &str = "format=Name,Flags,Preempt,PreemptMode,UsageFactor,GrpTRES,MaxTRESPerUser,MaxTRESPerAccount,\
+    MinTRESPerJob,MaxTRESPerJob,MaxTRESPerNode,MaxTRESMinsPerJob,MaxWall,MaxJobsPerUser,MaxSubmitJobsPerUser";
 
 pub struct Accounting {
     pub default_account: Option<String>,
@@ -90,28 +90,31 @@ fn associations(memberships: &str, tree: &str, shares: &str, user: &str) -> Vec<
 
 /// `preemptable` here says only that another QoS names this one. Whether the cluster preempts by QoS is settled later.
 fn qos_list(output: &str) -> Vec<Qos> {
-    let rows: Vec<[&str; 14]> = table(output).collect();
-    let qos = |&[name, flags, _, preempt_mode, in_all, per_user, per_account, least, ref rest @ ..]: &[&str; 14]| {
-        let has = |flag| flags.split(',').any(|set| set == flag);
-        let limits = Limits {
-            in_all: Tres::parse(in_all),
-            per_user: Tres::parse(per_user),
-            per_account: Tres::parse(per_account),
-            least_per_job: Tres::parse(least),
-            ..limits(*rest)
+    let rows: Vec<[&str; 15]> = table(output).collect();
+    let qos =
+        |&[name, flags, _, preempt_mode, factor, in_all, per_user, per_account, least, ref rest @ ..]: &[&str; 15]| {
+            let has = |flag| flags.split(',').any(|set| set == flag);
+            let limits = Limits {
+                in_all: Tres::parse(in_all),
+                per_user: Tres::parse(per_user),
+                per_account: Tres::parse(per_account),
+                least_per_job: Tres::parse(least),
+                ..limits(*rest)
+            };
+            Qos {
+                name: name.to_owned(),
+                // A relative QoS holds percentages, which are left to Slurm.
+                limits: if has("Relative") { Limits { time: limits.time, ..Limits::default() } } else { limits },
+                usage_factor: factor.parse().ok().filter(|factor: &f64| factor.is_finite()),
+                denies_on_limit: has("DenyOnLimit"),
+                overrides_partition_qos: has("OverPartQOS"),
+                overrides_partition_time: has("PartitionTimeLimit"),
+                overrides_partition_max_nodes: has("PartitionMaxNodes"),
+                overrides_partition_min_nodes: has("PartitionMinNodes"),
+                preemptable: preempt_mode != "off"
+                    && rows.iter().any(|row| row[2].split(',').any(|victim| victim == name)),
+            }
         };
-        Qos {
-            name: name.to_owned(),
-            // A relative QoS holds percentages, which are left to Slurm.
-            limits: if has("Relative") { Limits { time: limits.time, ..Limits::default() } } else { limits },
-            denies_on_limit: has("DenyOnLimit"),
-            overrides_partition_qos: has("OverPartQOS"),
-            overrides_partition_time: has("PartitionTimeLimit"),
-            overrides_partition_max_nodes: has("PartitionMaxNodes"),
-            overrides_partition_min_nodes: has("PartitionMinNodes"),
-            preemptable: preempt_mode != "off" && rows.iter().any(|row| row[2].split(',').any(|victim| victim == name)),
-        }
-    };
     rows.iter().map(qos).collect()
 }
 
@@ -132,7 +135,9 @@ mod tests {
 
     #[test]
     fn a_qos_is_preemptable_if_another_names_it() {
-        let qos = qos_list("low|||cluster||||||||||\nhigh|OverPartQOS,DenyOnLimit|low|cluster|mem=112.50T|||||||||\n");
+        let qos = qos_list(
+            "low|||cluster|0.500000||||||||||\nhigh|OverPartQOS,DenyOnLimit|low|cluster|1.000000|mem=112.50T|||||||||\n",
+        );
         assert_eq!((qos[0].preemptable, qos[1].preemptable, qos[1].denies_on_limit), (true, false, true));
         assert_eq!(qos[1].limits.in_all.get(Tres::MEMORY), Some(117_964_800));
     }

@@ -25,7 +25,8 @@ const ALLOWED: [&str; 9] = [
     "SLURM_JWT",
 ];
 /// Some commands print these and still exit with 0.
-const OUT_OF_REACH: [&str; 5] = ["timed out", "Unable to contact", "slurm_load_", "Connection refused", "Zero Bytes"];
+pub(super) const OUT_OF_REACH: [&str; 5] =
+    ["timed out", "Unable to contact", "slurm_load_", "Connection refused", "Zero Bytes"];
 /// A configuration that is on a controller which is down, or that has a part missing, fails in other words.
 const UNCONFIGURED: &str = r"DNS SRV lookup failed|(cannot stat|unable to status) file .*/slurm\.conf";
 const CONFIGURATION: [&str; 2] = ["SLURM_CONF", "SLURM_CONF_SERVER"];
@@ -34,6 +35,7 @@ pub(crate) struct Commands {
     /// `None` if Slurm is not installed.
     folder: Option<PathBuf>,
     environment: Environment,
+    release: tokio::sync::OnceCell<Option<u32>>,
 }
 
 impl Commands {
@@ -61,7 +63,15 @@ impl Commands {
     async fn within(source: &Environment) -> Self {
         let mut environment = source.only(|name| ALLOWED.contains(&name));
         environment.set("LC_ALL", "C").set("TZ", "UTC").set("SLURM_TIME_FORMAT", "%s").set("SLURM_BITSTR_LEN", "0");
-        Self { folder: source.find("sbatch").await.and_then(|path| path.parent().map(Path::to_owned)), environment }
+        let folder = source.find("sbatch").await.and_then(|path| path.parent().map(Path::to_owned));
+        Self { folder, environment, release: Default::default() }
+    }
+
+    /// Of the commands themselves, as in 2205. It needs no controller.
+    pub async fn release(&self) -> Option<u32> {
+        let ask =
+            async || self.text("squeue", &["-V"]).await.map(|said| said.lines().rev().find_map(super::text::release));
+        *self.release.get_or_try_init(ask).await.ok()?
     }
 
     /// Only Slurm's own word that it has no configuration counts as "no". The probe needs no controller.
@@ -97,10 +107,14 @@ impl Commands {
         command
     }
 
-    pub async fn bytes(&self, name: &str, arguments: &[&str]) -> Result<Vec<u8>, Problem> {
+    pub async fn output(&self, name: &str, arguments: &[&str]) -> Result<Output, Problem> {
         let mut query = self.environment.command(self.path(name));
         query.args(arguments);
-        let output = command::run(query, b"", QUERY_TIMEOUT).await.map_err(|error| not_run(name, &error))?;
+        command::run(query, b"", QUERY_TIMEOUT).await.map_err(|error| not_run(name, &error))
+    }
+
+    pub async fn bytes(&self, name: &str, arguments: &[&str]) -> Result<Vec<u8>, Problem> {
+        let output = self.output(name, arguments).await?;
         match failure(name, &output) {
             Some(problem) => Err(problem),
             None => Ok(output.stdout),

@@ -16,22 +16,38 @@ use super::{
 const FIELDS: &str = "JobID,JobIDRaw,JobName,User,State,Account,Partition,QOS,NodeList,\
     Submit,Start,End,TimelimitRaw,ExitCode,AllocTRES,ReqTRES,WorkDir,Comment";
 
-pub async fn recent(commands: &Commands, user: &str) -> Result<Vec<Job>, Problem> {
-    let since = (Timestamp::now() - crate::RECENT).strftime("%Y-%m-%dT%H:%M:%S").to_string();
-    query(commands, &["-u", user, "-S", &since, "-E", "now"]).await
+pub async fn between(commands: &Commands, user: &str, from: Timestamp, to: Timestamp) -> Result<Vec<Job>, Problem> {
+    let [from, to] = [from, to].map(|at| at.max(Timestamp::UNIX_EPOCH).strftime("%Y-%m-%dT%H:%M:%S").to_string());
+    query(commands, &["-u", user, "-S", &from, "-E", &to]).await
 }
 
 pub async fn job(commands: &Commands, id: &str) -> Result<Vec<Job>, Problem> {
     query(commands, &["-j", id]).await
 }
 
-async fn query(commands: &Commands, filter: &[&str]) -> Result<Vec<Job>, Problem> {
+/// The output, and what ends each of its fields.
+pub async fn sacct(commands: &Commands, fields: &str, filter: &[&str]) -> Result<(Vec<u8>, String), Problem> {
     let separator = text::fresh_separator();
     let delimiter = format!("--delimiter={separator}");
-    let output = commands
-        .bytes("sacct", &[&["-X", "-n", "-p", "--noconvert", &delimiter, "-o", FIELDS], filter].concat())
-        .await?;
-    Ok(text::rows(&output, &separator).into_iter().filter_map(parse_job).collect())
+    let arguments = [&["-n", "-p", "--noconvert", &delimiter, "-o", fields], filter].concat();
+    Ok((commands.bytes("sacct", &arguments).await?, separator))
+}
+
+/// For a field that only some releases have.
+pub async fn field(commands: &Commands, name: &str, job: &Job) -> Option<String> {
+    let (output, separator) =
+        sacct(commands, &format!("JobIDRaw,{name}"), &["-X", "-j", &job.raw_id.to_string()]).await.ok()?;
+    let own = text::rows(&output, &separator).into_iter().find(|[id, _]| id.last_line().parse() == Ok(job.raw_id));
+    own?[1].optional()
+}
+
+async fn query(commands: &Commands, filter: &[&str]) -> Result<Vec<Job>, Problem> {
+    let (output, separator) = sacct(commands, FIELDS, &[&["-X"], filter].concat()).await?;
+    Ok(parse(&output, &separator))
+}
+
+pub(super) fn parse(output: &[u8], separator: &str) -> Vec<Job> {
+    text::rows(output, separator).into_iter().filter_map(parse_job).collect()
 }
 
 fn parse_job(row: [Cell; 18]) -> Option<Job> {
@@ -45,25 +61,20 @@ fn parse_job(row: [Cell; 18]) -> Option<Job> {
         name: name.free_text(),
         user: user.free_text(),
         state: JobState::new(state.word()),
-        reason: None,
         account: account.optional(),
         partition: partition.optional(),
         qos: qos.optional(),
         nodes: nodes.optional(),
-        cpus: None,
-        memory: None,
-        gpus: 0,
-        gpu_model: String::new(),
         submitted: submitted.time(),
         started: started.time(),
         ended: ended.time(),
         time_limit: limit.word().parse::<u32>().ok().map(|minutes| u64::from(minutes) * 60),
-        exit: None,
         workdir: workdir.path(),
         comment: comment.optional(),
-        array: None,
+        ..Job::default()
     };
     queue::drop_forecasts(&mut job);
+    job.expected_start = None;
     queue::set_resources(&mut job, &Tres::parse(text::present(allocated.word()).unwrap_or(requested.word())));
     if let Some((code, signal)) = exit.word().split_once(':') {
         job.exit = queue::exit(&job, code.parse().unwrap_or(0), signal.parse().unwrap_or(0));

@@ -4,75 +4,65 @@
 
 mod accounting;
 mod commands;
+mod control;
 mod history;
 mod identity;
 mod nodes;
+mod notes;
 mod policy;
 mod queue;
+#[cfg(test)]
+mod releases;
+mod steps;
 mod submit;
 mod text;
 
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
-    time::Duration,
 };
 
 use async_trait::async_trait;
 pub(crate) use commands::Commands;
+use jiff::{SignedDuration, Timestamp};
 use portico_api::{
     Code, Problem,
     account::SchedulerKind,
     cluster::{ClusterSnapshot, Openness},
-    jobs::{Job, JobId, Scope, Submitted, add_ended},
+    jobs::{Action, Job, JobId, Scope, Step, Steps, Submitted, add_ended},
 };
-use portico_batch::{Field, Finding, Node, policy::Policy, script};
+use portico_batch::{Node, Options, policy::Policy, script};
 use portico_host::{Account, Cached, Freshness};
 #[cfg(test)]
 pub(crate) use queue::tests::sample_job;
 
-use self::{queue::Queue, text::Settings};
-use crate::{Outputs, Scheduler, Submission};
+use self::text::Settings;
+use crate::{Origin, Outputs, Scheduler, Submission};
 
 const CONFIG: Freshness = Freshness::seconds(300, 86_400);
 /// A site shares its job list for as long as this says that it may.
 const PRIVACY: Freshness = Freshness::seconds(60, 60);
-/// Shorter than the five minutes for which the queue itself remembers a finished job.
-const HISTORY: Freshness = Freshness::seconds(60, 240);
-/// A hung accounting database must not hold up the live queue.
-const HISTORY_WAIT: Duration = Duration::from_secs(3);
+/// The controller's clock may be behind this machine's.
+const SKEW: SignedDuration = SignedDuration::from_secs(60);
+/// Until then, even a job that ended at once is still in the queue at nearly every site.
+const SURELY_QUEUED: SignedDuration = SignedDuration::from_secs(60);
 
 pub(crate) struct Slurm {
     commands: Arc<Commands>,
     account: Arc<Account>,
     folder: tokio::sync::OnceCell<PathBuf>,
     config: Cached<Settings>,
-    history: Cached<Vec<Job>>,
-    my_queue: Queue,
-    whole_queue: Queue,
 }
 
 impl Slurm {
     pub fn new(commands: Commands, account: Arc<Account>) -> Self {
         let commands = Arc::new(commands);
-        let (for_config, for_history, user) = (commands.clone(), commands.clone(), account.name.clone());
+        let for_config = commands.clone();
         let config = move || {
             let commands = for_config.clone();
             async move { Ok(Settings::of_config(&commands.text("scontrol", &["show", "config"]).await?)) }
         };
-        let history = move || {
-            let (commands, user) = (for_history.clone(), user.clone());
-            async move { history::recent(&commands, &user).await }
-        };
-        Self {
-            config: Cached::new(config, || ()),
-            history: Cached::new(history, || ()),
-            my_queue: Queue::new(&["-t", "all", "-u", &account.name]),
-            whole_queue: Queue::new(&["-t", "all"]),
-            commands,
-            account,
-            folder: Default::default(),
-        }
+        Self { config: Cached::new(config, || ()), commands, account, folder: Default::default() }
     }
 
     async fn name(&self) -> Result<String, Problem> {
@@ -81,13 +71,6 @@ impl Slurm {
 
     async fn has_accounting(&self) -> Result<bool, Problem> {
         Ok(self.config.get_or_last(CONFIG).await?.0.get("AccountingStorageType").contains("slurmdbd"))
-    }
-
-    async fn recently_ended(&self) -> Option<Arc<Vec<Job>>> {
-        if !self.has_accounting().await.ok()? {
-            return None;
-        }
-        Some(tokio::time::timeout(HISTORY_WAIT, self.history.get_or_last(HISTORY)).await.ok()?.ok()?.0)
     }
 }
 
@@ -116,44 +99,45 @@ impl Scheduler for Slurm {
 
     async fn policy(&self, nodes: &[Node]) -> Result<Policy, Problem> {
         let config = self.config.get(CONFIG).await?;
+        let has_accounting = self.has_accounting().await?;
         let accounting = async {
             let read = accounting::read(&self.commands, config.get("ClusterName"), &self.account.name);
-            // Jobs still run while the accounting database is down, so its limits are then left to Slurm.
-            if self.has_accounting().await.ok()? {
-                read.await.inspect_err(|why| tracing::warn!("{why}")).ok()
-            } else {
-                None
-            }
+            if has_accounting { read.await.map(Some) } else { Ok(None) }
         };
-        let (partitions, accounting, groups, login) = tokio::join!(
+        let (partitions, reservations, accounting, groups, login) = tokio::join!(
             self.commands.text("scontrol", &["-a", "-o", "show", "partition"]),
+            self.commands.text("scontrol", &["-a", "-o", "show", "reservation"]),
             accounting,
             portico_host::blocking(|| Ok(Account::group_names())),
             self.account.login_environment(),
         );
+        // Jobs still run while the accounting database is down, so its limits are then left to Slurm.
+        let gap = accounting.as_ref().err().map(|why| format!("Your accounts' limits are not checked just now. {why}"));
         let user = policy::User { name: &self.account.name, groups: &groups?, defaults: submit::defaults(&login) };
-        Ok(policy::assemble(&config, &partitions?, accounting, nodes, user))
+        Ok(Policy {
+            reservations: policy::reservations(&reservations?, &user),
+            gaps: gap.into_iter().collect(),
+            ..policy::assemble(&config, &partitions?, accounting.ok().flatten(), nodes, user)
+        })
     }
 
     async fn queue(&self, scope: Scope) -> Result<Vec<Job>, Problem> {
-        if scope == Scope::All {
-            return self.whole_queue.read(&self.commands).await;
-        }
-        let (jobs, ended) = tokio::join!(self.my_queue.read(&self.commands), self.recently_ended());
-        let mut jobs = jobs?;
-        add_ended(&mut jobs, &ended.unwrap_or_default());
-        Ok(jobs)
+        let own = ["-u", &self.account.name];
+        queue::read(&self.commands, if scope == Scope::All { &[] } else { &own }).await
     }
 
-    async fn history(&self) -> Vec<Job> {
-        self.recently_ended().await.map(Arc::unwrap_or_clone).unwrap_or_default()
+    async fn history(&self, from: Timestamp, to: Timestamp) -> Result<Option<Vec<Job>>, Problem> {
+        match self.has_accounting().await? {
+            true => history::between(&self.commands, &self.account.name, from, to).await.map(Some),
+            false => Ok(None),
+        }
     }
 
     async fn job(&self, id: &JobId) -> Result<Option<Job>, Problem> {
         // A range of tasks shrinks as they start, so it is looked up by its array.
         let is_range = id.task().is_some_and(|task| task.starts_with('['));
         let wanted = if is_range { id.base().to_string() } else { id.to_string() };
-        let mut jobs = match Queue::new(&["-t", "all", "-j", &wanted]).read(&self.commands).await {
+        let mut jobs = match queue::read(&self.commands, &["-j", &wanted]).await {
             Err(problem) if problem.code == Code::NotFound => Vec::new(),
             found => found?,
         };
@@ -164,34 +148,52 @@ impl Scheduler for Slurm {
             add_ended(&mut jobs, &history::job(&self.commands, &wanted).await.unwrap_or_default());
         }
         if id.is_array_among(&jobs) {
-            return Ok(Job::of_array(&jobs));
+            return Ok(Job::of_array(&jobs.iter().collect::<Vec<_>>()));
         }
         Ok(jobs.into_iter().min_by_key(|job| (job.id != *id, job.state.is_final(), job.raw_id)))
     }
 
     async fn submit(&self, submission: Submission) -> Result<Submitted, Problem> {
         let options = script::options(&submission.script).unwrap_or_default();
-        if let Some(wanted) = options.get("clusters")
-            && let own = self.name().await?
-            && wanted != own
-        {
-            let message = format!("This portal follows jobs on {own} only. Remove --clusters={wanted}.");
-            return Err(Problem::refused(vec![Finding::new(Field::Script, message)]));
-        }
         let login = self.account.login_environment().await;
         submit::submit(&self.commands, &login, self.folder().await?, submission, options).await
     }
 
-    async fn cancel(&self, id: &JobId) -> Result<(), Problem> {
-        // scancel does not take the throttle of a range.
-        let target = id.as_str().split_once('%').map_or(id.to_string(), |(range, _)| format!("{range}]"));
-        match self.commands.text("scancel", &[&target]).await {
-            Err(problem) if problem.code != Code::NotFound => Err(problem),
-            _ => Ok(()),
+    async fn tagged(&self, submission: &Submission, since: Timestamp) -> Result<Option<JobId>, Problem> {
+        let (mut jobs, from, now) = (self.queue(Scope::Mine).await?, since - SKEW, Timestamp::now());
+        let queued = jobs.len();
+        if now > since + SURELY_QUEUED {
+            add_ended(&mut jobs, &self.history(from, now).await?.unwrap_or_default());
         }
+        submit::find(&self.commands, submission, from..since + SKEW * 2, jobs.split_at(queued)).await
+    }
+
+    async fn act(&self, action: Action, ids: &[JobId]) -> Result<(), Problem> {
+        control::act(&self.commands, action, ids).await
+    }
+
+    async fn change(&self, ids: &[JobId], options: &Options) -> Result<(), Problem> {
+        control::change(&self.commands, ids, options).await
+    }
+
+    async fn origin(&self, job: &Job) -> Result<Origin, Problem> {
+        notes::origin(&self.commands, self.folder().await?, job).await
+    }
+
+    async fn steps(&self, job: &Job) -> Result<Steps, Problem> {
+        if self.has_accounting().await? { steps::recorded(&self.commands, job).await } else { Ok(Steps::default()) }
+    }
+
+    async fn live_steps(&self, job: &Job) -> Result<Vec<Step>, Problem> {
+        steps::live(&self.commands, job).await
+    }
+
+    async fn jobs_ahead(&self, job: &Job) -> Option<u64> {
+        let is_private = self.config.get_or_last(CONFIG).await.ok()?.0.lists("PrivateData", "jobs");
+        if is_private { None } else { queue::ahead_of(&self.commands, job).await }
     }
 
     async fn outputs(&self, job: &Job) -> Result<Outputs, Problem> {
-        submit::outputs(&self.commands, self.folder().await?, job).await
+        notes::outputs(&self.commands, self.folder().await?, job).await
     }
 }

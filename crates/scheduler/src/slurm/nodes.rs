@@ -50,6 +50,7 @@ fn node(line: &str) -> Option<Node> {
         cpus,
         memory: Supply { total: memory.total << 20, free: memory.free << 20 },
         gpus,
+        threads_per_core: settings.number("ThreadsPerCore").unwrap_or(0),
     })
 }
 

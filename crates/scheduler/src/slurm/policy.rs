@@ -3,13 +3,13 @@
 use portico_batch::{
     Memory, Node, Options, Shape, Tres,
     duration::Minutes,
-    policy::{Admits, Partition, Policy},
+    policy::{Admits, Partition, Policy, Reservation},
     size::Mebibytes,
 };
 
 use super::{
     accounting::Accounting,
-    text::{Settings, names, present},
+    text::{self, Settings, names, present},
 };
 
 pub struct User<'a> {
@@ -30,12 +30,20 @@ pub fn assemble(
     let top_tier = lines.iter().filter_map(|line| line.number("PriorityTier")).max();
     let mut policy = Policy {
         user: user.name.to_owned(),
+        cluster: config.get("ClusterName").to_owned(),
+        release: text::release(config.get("SLURM_VERSION")),
+        array_size: config.number("MaxArraySize"),
+        hides_reservations: config.lists("PrivateData", "reservations"),
         allocates_memory: config.get("SelectTypeParameters").to_uppercase().contains("MEMORY"),
         partitions: lines.iter().map(|line| partition(line, config, top_tier, &user)).collect(),
         shapes: Shape::group(nodes),
         defaults: user.defaults,
         ..Policy::default()
     };
+    // Where single CPUs are handed out, a job is not given whole cores.
+    if config.get("SelectTypeParameters").to_uppercase().contains("CR_CPU") {
+        policy.shapes.iter_mut().for_each(|shape| shape.threads_per_core = 1);
+    }
     if let Some(mut accounting) = accounting {
         let enforces = |what| config.lists("AccountingStorageEnforce", what);
         let preempts_by_qos = config.get("PreemptType").ends_with("qos");
@@ -64,6 +72,10 @@ fn partition(line: &Settings, config: &Settings, top_tier: Option<u64>, user: &U
         };
         of(line).or_else(|| of(config))
     };
+    let for_gpus = |key: &str| {
+        let entries = line.get("JobDefaults").split(',').chain(config.get("JobDefaults").split(','));
+        entries.filter_map(|entry| entry.split_once('=')).find(|(own, _)| own.eq_ignore_ascii_case(key))?.1.parse().ok()
+    };
     let groups = admits(line, "AllowGroups", "");
     let is_outsider = is("RootOnly") || !user.groups.iter().any(|group| groups.admits(group)) && groups != Admits::All;
     Partition {
@@ -84,6 +96,8 @@ fn partition(line: &Settings, config: &Settings, top_tier: Option<u64>, user: &U
         max_cpus_per_node: line.number("MaxCPUsPerNode"),
         default_memory: memory("DefMemPer"),
         max_memory: memory("MaxMemPer"),
+        default_cpus_per_gpu: for_gpus("DefCpuPerGPU"),
+        default_memory_per_gpu: for_gpus("DefMemPerGPU"),
         whole_nodes: line.get("OverSubscribe") == "EXCLUSIVE"
             || line.get("Exclusive") == "NODE"
             || config.get("SelectType").ends_with("linear"),
@@ -93,6 +107,37 @@ fn partition(line: &Settings, config: &Settings, top_tier: Option<u64>, user: &U
         billing_weights: line.get("TRESBillingWeights").split(',').filter_map(weight).collect(),
         bills_largest_only: config.get("PriorityFlags").contains("MAX_TRES"),
     }
+}
+
+pub fn reservations(listing: &str, user: &User) -> Vec<Reservation> {
+    let reservation = |line: Settings| {
+        // A list of names that start with a dash is of those who are kept out.
+        let rule = |key| match names(line.get(key)) {
+            all if all.is_empty() => Admits::All,
+            all if all[0].starts_with('-') => {
+                Admits::AllBut(all.iter().map(|name| name.replacen('-', "", 1)).collect())
+            }
+            all => Admits::Only(all),
+        };
+        let (groups, accounts) = (rule("Groups"), rule("Accounts"));
+        let is_in_group = groups == Admits::All || user.groups.iter().any(|group| groups.admits(group));
+        Some(Reservation {
+            name: line.get("ReservationName").to_owned(),
+            start: line.get("StartTime").parse().ok()?,
+            end: line.get("EndTime").parse().ok()?,
+            nodes: present(line.get("Nodes")).unwrap_or_default().to_owned(),
+            is_maintenance: line.lists("Flags", "MAINT"),
+            is_flexible: line.lists("Flags", "FLEX") || line.lists("Flags", "ANY_NODES"),
+            admits_user: rule("Users").admits(user.name) && is_in_group,
+            accounts,
+        })
+    };
+    listing
+        .lines()
+        .filter(|line| line.starts_with("ReservationName="))
+        .map(Settings::of_line)
+        .filter_map(reservation)
+        .collect()
 }
 
 fn admits(line: &Settings, allow: &str, deny: &str) -> Admits {

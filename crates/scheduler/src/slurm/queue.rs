@@ -1,78 +1,99 @@
 //! The live queue, from squeue.
 //!
-//! Two queries are joined. Only `-o` can delimit free text in every release, and only `-O` has totals and exit codes.
+//! Only `-O` has totals and exit codes, and before 20.02 only `-o` can delimit free text. There, two queries are joined.
 
-use std::{collections::HashMap, sync::Mutex};
+use std::collections::HashMap;
 
+use jiff::Timestamp;
 use portico_api::{
     Problem,
     jobs::{Exit, Job, JobState},
 };
 use portico_batch::{GpuRequest, Tres, duration::Minutes};
-use portico_host::lock;
 
 use super::{
     Commands,
     text::{self, Cell},
 };
 
-const LETTERS: [char; 18] = ['i', 'A', 'j', 'u', 'T', 'r', 'a', 'P', 'q', 'N', 'D', 'b', 'V', 'S', 'e', 'l', 'Z', 'k'];
+const DELIMITS_ANY_FIELD: u32 = 2002;
+/// Each as `-o` and as `-O` names it.
+const COLUMNS: [(char, &str); 19] = [
+    ('i', "JobArrayID"),
+    ('A', "JobID"),
+    ('j', "Name"),
+    ('u', "UserName"),
+    ('T', "State"),
+    ('r', "Reason"),
+    ('a', "Account"),
+    ('P', "Partition"),
+    ('q', "QOS"),
+    ('N', "NodeList"),
+    ('D', "NumNodes"),
+    ('b', "tres-per-node"),
+    ('V', "SubmitTime"),
+    ('S', "StartTime"),
+    ('e', "EndTime"),
+    ('l', "TimeLimit"),
+    ('Z', "WorkDir"),
+    ('k', "Comment"),
+    ('E', "Dependency"),
+];
 /// Without a width, `-O` cuts at 20 characters; a width of 0 is unlimited but adds no space.
 const TOTALS: &str = "JobID:24,exit_code:16,tres-alloc:0";
 
-#[derive(Clone)]
-struct Totals {
-    tres: Tres,
-    /// The code and the signal.
-    exit: (i32, i32),
-}
-
-pub struct Queue {
-    filter: Vec<String>,
-    /// Totals change only when a job's state does, so a quiet queue costs one query and not two.
-    totals: Mutex<HashMap<u32, (JobState, Totals)>>,
-}
-
-impl Queue {
-    pub fn new(filter: &[&str]) -> Self {
-        Self { filter: filter.iter().map(|word| word.to_string()).collect(), totals: Mutex::default() }
+pub async fn read(commands: &Commands, filter: &[&str]) -> Result<Vec<Job>, Problem> {
+    let query = async |flag, format: &str| {
+        commands.bytes("squeue", &[&["-h", "-a", "-t", "all", flag, format], filter].concat()).await
+    };
+    let separator = text::fresh_separator();
+    if commands.release().await >= Some(DELIMITS_ANY_FIELD) {
+        let names = COLUMNS.iter().map(|(_, name)| *name).chain(["exit_code", "tres-alloc"]);
+        let format = names.map(|name| format!("{name}:0{separator}")).collect::<Vec<_>>().join(",");
+        return Ok(parse_whole(&query("-O", &format).await?, &separator));
     }
-
-    async fn query(&self, commands: &Commands, format: [&str; 2]) -> Result<Vec<u8>, Problem> {
-        let arguments = ["-h", "-a"].into_iter().chain(self.filter.iter().map(String::as_str)).chain(format);
-        commands.bytes("squeue", &arguments.collect::<Vec<_>>()).await
-    }
-
-    pub async fn read(&self, commands: &Commands) -> Result<Vec<Job>, Problem> {
-        let separator = text::fresh_separator();
-        let format: String = LETTERS.iter().map(|letter| format!("%{letter}{separator}")).collect();
-        let mut jobs = parse(&self.query(commands, ["-o", &format]).await?, &separator);
-
-        let is_known = |job: &Job| lock(&self.totals).get(&job.raw_id).is_some_and(|(state, _)| *state == job.state);
-        if !jobs.iter().all(is_known) {
-            let mut totals = parse_totals(&String::from_utf8_lossy(&self.query(commands, ["-O", TOTALS]).await?));
-            let of_job = |job: &Job| Some((job.raw_id, (job.state.clone(), totals.remove(&job.raw_id)?)));
-            *lock(&self.totals) = jobs.iter().filter_map(of_job).collect();
-        }
-        let known = lock(&self.totals);
-        for job in &mut jobs {
-            if let Some((_, totals)) = known.get(&job.raw_id) {
-                set_resources(job, &totals.tres);
-                job.exit = exit(job, totals.exit.0, totals.exit.1);
-            }
-        }
-        Ok(jobs)
-    }
+    let format: String = COLUMNS.iter().map(|(letter, _)| format!("%{letter}{separator}")).collect();
+    let (rows, totals) = tokio::try_join!(query("-o", &format), query("-O", TOTALS))?;
+    Ok(parse_joined(&rows, &separator, &String::from_utf8_lossy(&totals)))
 }
 
-fn parse(output: &[u8], separator: &str) -> Vec<Job> {
-    text::rows(output, separator).into_iter().filter_map(parse_job).collect()
+pub(super) fn parse_whole(output: &[u8], separator: &str) -> Vec<Job> {
+    let job = |[row @ .., status, tres]: [Cell; COLUMNS.len() + 2]| {
+        Some(with_totals(parse_job(row)?, status.word(), tres.word()))
+    };
+    text::rows(output, separator).into_iter().filter_map(job).collect()
 }
 
-fn parse_job(row: [Cell; LETTERS.len()]) -> Option<Job> {
+pub(super) fn parse_joined(output: &[u8], separator: &str, totals: &str) -> Vec<Job> {
+    fn row(line: &str) -> Option<(u32, (&str, &str))> {
+        let mut words = line.split_whitespace().peekable();
+        let id = words.next()?.parse().ok()?;
+        Some((id, (words.next_if(|word| !word.contains('=')).unwrap_or_default(), words.next().unwrap_or_default())))
+    }
+    let totals: HashMap<_, _> = totals.lines().filter_map(row).collect();
+    let join = |job: Job| match totals.get(&job.raw_id) {
+        Some((status, tres)) => with_totals(job, status, tres),
+        None => job,
+    };
+    text::rows(output, separator).into_iter().filter_map(parse_job).map(join).collect()
+}
+
+/// The exit code is a raw wait status up to 22.05. From 23.02 it is `code:signal`, or blank while there is none.
+fn with_totals(mut job: Job, status: &str, tres: &str) -> Job {
+    let number = |text: &str| text.parse::<i32>().unwrap_or(0);
+    let (code, signal) = match status.split_once(':') {
+        Some((code, signal)) => (number(code), number(signal)),
+        None => (number(status) >> 8 & 0xff, number(status) & 0x7f),
+    };
+    set_resources(&mut job, &Tres::parse(tres));
+    job.exit = exit(&job, code, signal);
+    job
+}
+
+fn parse_job(row: [Cell; COLUMNS.len()]) -> Option<Job> {
     let [id, raw_id, name, user, state, reason, account, partition, qos, nodes, node_count, gres, rest @ ..] = row;
-    let [submitted, started, ended, limit, workdir, comment] = rest;
-    let gpus = requested_gpus(gres.word()).unwrap_or_default();
+    let [submitted, started, ended, limit, workdir, comment, dependency] = rest;
+    let (gpus, node_count) = (requested_gpus(gres.word()).unwrap_or_default(), node_count.word().parse().ok());
     let mut job = Job {
         id: id.last_line().parse().ok()?,
         raw_id: raw_id.word().parse().ok()?,
@@ -84,25 +105,40 @@ fn parse_job(row: [Cell; LETTERS.len()]) -> Option<Job> {
         partition: partition.optional(),
         qos: qos.optional(),
         nodes: nodes.optional(),
-        cpus: None,
-        memory: None,
-        gpus: gpus.count.saturating_mul(node_count.word().parse().unwrap_or(1)),
+        node_count,
+        gpus: gpus.count.saturating_mul(node_count.unwrap_or(1)),
         gpu_model: gpus.model,
         submitted: submitted.time(),
         started: started.time(),
         ended: ended.time(),
         time_limit: Minutes::from_slurm(limit.word()).and_then(Minutes::seconds),
-        exit: None,
         workdir: workdir.path(),
         comment: comment.optional(),
-        array: None,
+        dependency: dependency.optional(),
+        ..Job::default()
     };
     drop_forecasts(&mut job);
     Some(job)
 }
 
+/// Those that only wait their turn, and whose priority is higher.
+pub async fn ahead_of(commands: &Commands, job: &Job) -> Option<u64> {
+    let arguments = ["-h", "-a", "-t", "pending", "-p", job.partition.as_ref()?, "-o", "%A|%Q|%r"];
+    let listing = commands.text("squeue", &arguments).await.ok()?;
+    let place = |[id, priority, _]: &[&str; 3]| {
+        Some((std::cmp::Reverse(priority.parse::<u64>().ok()?), id.parse::<u32>().ok()?))
+    };
+    let rows: Vec<_> = text::table(&listing).collect();
+    let own = rows.iter().filter_map(place).find(|(_, id)| *id == job.raw_id)?;
+    let rivals = rows.iter().filter(|[.., reason]| ["Priority", "Resources", "None"].contains(reason));
+    Some(rivals.filter_map(place).filter(|other| *other < own).count() as u64)
+}
+
 /// Slurm fills in expected times, and gives a job that was cancelled while waiting a start.
 pub(super) fn drop_forecasts(job: &mut Job) {
+    // To the minute, or every pass of the scheduler would count as news.
+    let estimate = job.started.filter(|_| job.state.is_waiting() && !job.is_stuck());
+    job.expected_start = estimate.and_then(|at| Timestamp::from_second((at.as_second() + 59) / 60 * 60).ok());
     if job.state.is_waiting() || job.nodes.is_none() {
         job.started = None;
     }
@@ -121,7 +157,8 @@ fn requested_gpus(gres: &str) -> Option<GpuRequest> {
 
 /// GPUs are in the totals only where the site accounts for them.
 pub(super) fn set_resources(job: &mut Job, tres: &Tres) {
-    job.cpus = tres.get(Tres::CPU);
+    (job.cpus, job.billing) = (tres.get(Tres::CPU), tres.get(Tres::BILLING));
+    job.node_count = tres.get(Tres::NODE).or(job.node_count);
     job.memory = tres.get(Tres::MEMORY).map(|mebibytes| mebibytes << 20);
     if let (count @ 1.., model) = tres.gpus() {
         job.gpus = count;
@@ -132,27 +169,7 @@ pub(super) fn set_resources(job: &mut Job, tres: &Tres) {
 }
 
 pub(super) fn exit(job: &Job, code: i32, signal: i32) -> Option<Exit> {
-    (job.state.is_final() && job.started.is_some()).then_some(if signal == 0 {
-        Exit::Code(code)
-    } else {
-        Exit::Signal(signal)
-    })
-}
-
-/// The exit code is a raw wait status up to 22.05. From 23.02 it is `code:signal`, or blank while there is none.
-fn parse_totals(output: &str) -> HashMap<u32, Totals> {
-    let row = |line: &str| {
-        let mut words = line.split_whitespace().peekable();
-        let id = words.next()?.parse().ok()?;
-        let number = |text: &str| text.parse::<i32>().unwrap_or(0);
-        let status = words.next_if(|word| !word.contains('=')).unwrap_or_default();
-        let exit = match status.split_once(':') {
-            Some((code, signal)) => (number(code), number(signal)),
-            None => (number(status) >> 8 & 0xff, number(status) & 0x7f),
-        };
-        Some((id, Totals { exit, tres: Tres::parse(words.next().unwrap_or_default()) }))
-    };
-    output.lines().filter_map(row).collect()
+    (job.state.is_final() && job.started.is_some()).then_some(Exit::of(code, signal))
 }
 
 #[cfg(test)]
@@ -163,8 +180,12 @@ pub(super) mod tests {
 
     fn row(name: &[u8], gres: &str) -> Vec<u8> {
         let after =
-            format!("|ada|RUNNING|None|base|gpu|default|g[1-2]|2|{gres}|1000|1010|4610|1:00:00|/work|(null)|\n");
+            format!("|ada|RUNNING|None|base|gpu|default|g[1-2]|2|{gres}|1000|1010|4610|1:00:00|/work|(null)|(null)|\n");
         [b"100SEP100SEP", name, after.replace('|', "SEP").as_bytes()].concat()
+    }
+
+    fn parse(output: &[u8], separator: &str) -> Vec<Job> {
+        parse_joined(output, separator, "")
     }
 
     pub fn sample_job() -> Job {
@@ -190,9 +211,9 @@ pub(super) mod tests {
 
     #[test]
     fn exit_codes_are_read_in_each_releases_spelling() {
-        let totals = parse_totals("1  768  cpu=2\n2  3:0  cpu=2\n3  9  cpu=2\n4  0:9  cpu=2\n5     cpu=2\n");
-        let read = [1, 2, 3, 4, 5].map(|id| (totals[&id].exit, totals[&id].tres.get(Tres::CPU).unwrap()));
-        assert_eq!(read, [((3, 0), 2), ((3, 0), 2), ((0, 9), 2), ((0, 9), 2), ((0, 0), 2)]);
+        let failed = || Job { state: JobState::new("failed"), ..sample_job() };
+        let read = ["768", "3:0", "9", "0:9", ""].map(|status| with_totals(failed(), status, "cpu=2").exit.unwrap());
+        assert_eq!(read, [Exit::Code(3), Exit::Code(3), Exit::Signal(9), Exit::Signal(9), Exit::Code(0)]);
     }
 
     #[test]

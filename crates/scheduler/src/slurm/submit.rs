@@ -1,22 +1,20 @@
-//! Submission with sbatch, and a note of where each job's output goes, which accounting keeps only from 24.05.
+//! Submission with sbatch.
 
-use std::{
-    io,
-    path::{Path, PathBuf},
-    process::Output,
-    time::Duration,
-};
+use std::{io, ops::Range, path::Path, process::Output, time::Duration};
 
+use jiff::Timestamp;
 use portico_api::{
-    Code, Problem, UserPath,
+    Code, Problem,
     jobs::{Job, JobId, Submitted},
 };
 use portico_batch::{Field, Finding, Options, script};
-use portico_host::{Environment, blocking, command, private};
-use serde::{Deserialize, Serialize};
+use portico_host::{Environment, blocking, command};
 
-use super::commands::{self, Commands};
-use crate::{Outputs, Submission};
+use super::{
+    commands::{self, Commands},
+    notes::{self, Note},
+};
+use crate::{Submission, TAG};
 
 const SUBMIT_TIMEOUT: Duration = Duration::from_secs(45);
 
@@ -37,16 +35,6 @@ const VARIABLES: [(&str, &str); 13] = [
     ("SBATCH_TIMELIMIT", "time"),
 ];
 
-#[derive(Serialize, Deserialize)]
-struct Note {
-    version: u32,
-    /// Job ids are reused in time, so a note counts only for a job in the same folder.
-    workdir: UserPath,
-    /// The `--output` and `--error` patterns, if the job has them.
-    output: Option<String>,
-    error: Option<String>,
-}
-
 pub fn defaults(login: &Environment) -> Options {
     let set = VARIABLES.iter().filter_map(|(variable, option)| Some((option, login.get(variable)?.to_str()?)));
     Options::default().with(set)
@@ -59,12 +47,6 @@ pub async fn submit(
     job: Submission,
     options: Options,
 ) -> Result<Submitted, Problem> {
-    if options.get("test-only").is_some() {
-        return Err(Problem::refused(vec![Finding::new(
-            Field::Script,
-            "With --test-only no job is queued. Remove it.",
-        )]));
-    }
     let is_set =
         |name: &str| VARIABLES.iter().any(|(variable, option)| *variable == name && options.get(option).is_some());
     // The job must go to the cluster that it was checked against.
@@ -72,9 +54,15 @@ pub async fn submit(
         .only(|name| !["SLURM_CLUSTERS", "SBATCH_CLUSTERS"].contains(&name))
         .only(|name| !name.starts_with("SBATCH_") || job.takes_user_defaults && name != "SBATCH_WAIT" && !is_set(name));
     // These two only change how sbatch itself behaves: it would block, or print no id.
-    let text = ["wait", "quiet"].iter().fold(job.script, |text, option| script::set(&text, option, None));
+    let mut text = ["wait", "quiet"].iter().fold(job.script.clone(), |text, option| script::set(&text, option, None));
 
     let mut sbatch = commands.as_user("sbatch", &environment);
+    // Some sites read instructions in a comment, so the user's own is left exactly as it is.
+    match options.get("comment") {
+        None => drop(sbatch.arg(format!("--comment={}", job.tag))),
+        Some(comment) if comment == job.tag => {}
+        Some(_) => text += &format!("\n# {}\n", job.tag),
+    }
     sbatch.arg("--parsable").current_dir(&job.workdir).env("PWD", &job.workdir);
     let submitted = outcome(command::run(sbatch, text.as_bytes(), SUBMIT_TIMEOUT).await)?;
 
@@ -85,7 +73,7 @@ pub async fn submit(
         // Slurm records the folder with its links resolved.
         let workdir = job.workdir.join(options.get("chdir").unwrap_or_default());
         let workdir = workdir.canonicalize().unwrap_or(workdir).as_path().into();
-        write_note(&folder, &id, &Note { version: 1, workdir, output, error });
+        notes::write(&folder, &id, &Note { version: 1, workdir, output, error, script: Some(job.script) });
         Ok(())
     };
     blocking(note).await.ok();
@@ -93,10 +81,8 @@ pub async fn submit(
 }
 
 fn outcome(result: io::Result<Output>) -> Result<Submitted, Problem> {
-    let unknown = || {
-        let detail = "Slurm did not answer in time, so the job may or may not be queued. Look at your jobs before you try again.";
-        Problem::new(Code::OutcomeUnknown, detail)
-    };
+    let unknown =
+        || Problem::new(Code::OutcomeUnknown, "Slurm did not answer in time, so the job may or may not be queued.");
     let output = result.map_err(|error| {
         if error.kind() == io::ErrorKind::TimedOut { unknown() } else { commands::not_run("sbatch", &error) }
     })?;
@@ -110,7 +96,8 @@ fn outcome(result: io::Result<Output>) -> Result<Submitted, Problem> {
         return Ok(Submitted { id: stdout.lines().rev().find_map(id_in).ok_or_else(unknown)?.into(), notes });
     }
     let said = notes.join(". ").replace("Batch job submission failed: ", "");
-    if said.contains("timed out") || said.contains("Zero Bytes") {
+    // A wrapper that was killed says nothing.
+    if said.contains("timed out") || said.contains("Zero Bytes") || output.status.code().is_none() {
         return Err(unknown());
     }
     if said.contains("Unable to contact") {
@@ -122,49 +109,40 @@ fn outcome(result: io::Result<Output>) -> Result<Submitted, Problem> {
     )]))
 }
 
-fn note_path(folder: &Path, id: &JobId) -> PathBuf {
-    folder.join(format!("jobs/{}.json", id.base()))
-}
-
-/// A full home must not fail a submission that went through.
-fn write_note(folder: &Path, id: &JobId, note: &Note) {
-    let written =
-        private::folder(&folder.join("jobs")).and_then(|()| private::write_json(&note_path(folder, id), note));
-    written.unwrap_or_else(|error| tracing::warn!("no note was kept of job {id}: {error}"));
-}
-
-pub async fn outputs(commands: &Commands, folder: &Path, job: &Job) -> Result<Outputs, Problem> {
-    let path = note_path(folder, &job.id);
-    let note = blocking(move || Ok(private::read_json::<Note>(&path).ok().flatten())).await?;
-    let note = match note.filter(|note| note.workdir == job.workdir) {
-        Some(note) => note,
-        None => ask_queue(commands, folder, job).await?,
+/// `sent` is when the submission can have reached the controller.
+pub async fn find(
+    commands: &Commands,
+    submission: &Submission,
+    sent: Range<Timestamp>,
+    (queued, ended): (&[Job], &[Job]),
+) -> Result<Option<JobId>, Problem> {
+    let (tag, options) = (submission.tag.as_str(), script::options(&submission.script).unwrap_or_default());
+    let recent = || queued.iter().chain(ended).filter(|job| job.submitted >= Some(sent.start));
+    let mut found = recent().find(|job| job.comment.as_deref() == Some(tag));
+    let mut alike: Vec<_> =
+        recent().filter(|job| job.comment.is_some() && job.comment.as_deref() == options.get("comment")).collect();
+    alike.sort_by_key(|job| job.id.base());
+    alike.dedup_by_key(|job| job.id.base());
+    let mut unreadable = Vec::new();
+    for job in alike {
+        match notes::stored_script(commands, job).await? {
+            Some(script) if script.trim_end().ends_with(tag) => found = Some(job),
+            Some(_) => {}
+            None => unreadable.push(job),
+        }
+    }
+    // Accounting may keep neither comments nor scripts. A job of that name and time is then taken to be the one.
+    let is_like = |job: &&Job| {
+        job.name == options.get("job-name").unwrap_or("sbatch") && job.submitted.is_some_and(|at| sent.contains(&at))
     };
-    let default = if job.id.task().is_some() { "slurm-%A_%a.out" } else { "slurm-%j.out" };
-    Ok(Outputs::named(note.output.as_deref().unwrap_or(default), note.error.as_deref(), job))
+    let untagged = ended.iter().filter(|job| job.comment.is_none()).chain(unreadable);
+    Ok(found.or(untagged.into_iter().find(is_like)).map(|job| job.id.base().into()))
 }
 
-/// For a job that was submitted some other way. Once it has left the queue, the default name is all there is to go on.
-async fn ask_queue(commands: &Commands, folder: &Path, job: &Job) -> Result<Note, Problem> {
-    let pattern = async |field| {
-        let answer =
-            match commands.text("squeue", &["-h", "-t", "all", "-j", &job.raw_id.to_string(), "-O", field]).await {
-                Err(problem) if problem.code == Code::NotFound => String::new(),
-                answer => answer?,
-            };
-        // squeue makes up a default that is wrong for arrays.
-        let default = format!("/slurm-{}.out", job.raw_id);
-        let pattern = answer.lines().next().and_then(super::text::present);
-        Ok::<_, Problem>(pattern.filter(|path| !path.ends_with(&default)).map(str::to_owned))
-    };
-    let (output, error) = tokio::try_join!(pattern("StdOut:0"), pattern("StdErr:0"))?;
-    let (folder, id) = (folder.to_owned(), job.id.clone());
-    let note = Note { version: 1, workdir: job.workdir.clone(), output, error };
-    blocking(move || {
-        write_note(&folder, &id, &note);
-        Ok(note)
-    })
-    .await
+pub fn without_tag(script: &str) -> &str {
+    let last =
+        script.trim_end().rsplit_once("\n# ").filter(|(_, last)| last.starts_with(TAG) && !last.contains([' ', '\n']));
+    last.map_or(script, |(own, _)| own)
 }
 
 #[cfg(test)]

@@ -22,7 +22,7 @@ pub fn fresh_separator() -> String {
     format!("Z{}", portico_host::random_hex::<8>())
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Cell<'a>(&'a [u8]);
 
 impl<'a> Cell<'a> {
@@ -47,12 +47,36 @@ impl<'a> Cell<'a> {
         Timestamp::from_second(self.word().parse().ok().filter(|seconds| *seconds > 0)?).ok()
     }
 
+    /// `[D-][HH:]MM:SS[.mmm]`, in seconds.
+    pub fn clock(self) -> Option<f64> {
+        seconds(self.word())
+    }
+
     pub fn path(self) -> UserPath {
         Some(Path::new(OsStr::from_bytes(self.0)))
             .filter(|path| path.is_absolute())
             .map(UserPath::from)
             .unwrap_or_default()
     }
+}
+
+pub fn seconds(clock: &str) -> Option<f64> {
+    let (days, clock) = clock.split_once('-').unwrap_or(("0", clock));
+    let within_day = clock.split(':').try_fold(0.0, |sum, part| Some(sum * 60.0 + part.parse::<f64>().ok()?))?;
+    Some(days.parse::<f64>().ok()? * 86_400.0 + within_day).filter(|seconds| seconds.is_finite())
+}
+
+/// A measurement of memory, which is in bytes unless it has a unit.
+pub fn bytes(text: &str) -> Option<u64> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let power = if unit.is_empty() { 0 } else { "KMGTP".find(unit)? + 1 };
+    Some((number.parse::<f64>().ok()? * 1024f64.powi(power as i32)) as u64)
+}
+
+/// `2205` of `slurm-wlm 22.05.8`.
+pub fn release(version: &str) -> Option<u32> {
+    let mut parts = version.split_whitespace().next_back()?.split('.').map(|part| part.parse::<u32>().ok());
+    parts.next()??.checked_mul(100)?.checked_add(parts.next()??)
 }
 
 /// Output in which every field ends with the separator. Fields are counted, not lines.

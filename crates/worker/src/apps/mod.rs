@@ -3,10 +3,7 @@
 mod definition;
 mod software;
 
-use std::{
-    path::PathBuf,
-    sync::{Arc, Mutex},
-};
+use std::{path::PathBuf, sync::Arc};
 
 use axum::{Router, extract::State};
 pub use definition::{App, Preset};
@@ -17,28 +14,27 @@ use portico_api::{
     events::Topic,
     jobs::Job,
     serve::Routes,
-    sessions::{ListTiles, Offer, Tile, TileList},
+    sessions::{Candidate, ListTiles, Offer, Tile, TileList, occupants},
 };
 use portico_batch::{
     Field, Finding,
     duration::brief,
-    pick::{Choice, Occupant, pick},
+    pick::{Choice, choices, pick},
     policy::Policy,
     words,
 };
-use portico_host::{Account, Cached, Freshness, News, lock};
+use portico_host::{Account, Cached, Freshness, News};
 pub use software::Provider;
 use software::Software;
 
-use crate::{Shared, Worker, facts::FOR_DISPLAY};
+use crate::{Shared, Worker, modules::Modules};
 
 const SOFTWARE: Freshness = Freshness::seconds(600, 7 * 86_400);
+const MOST_CANDIDATES: usize = 100;
 
 pub struct Apps {
     all: Arc<[App]>,
     software: Cached<Software>,
-    /// Picking tries every account, partition and QoS, so tiles are kept until something that they rest on changes.
-    tiles: Mutex<Option<(Situation, Arc<TileList>)>>,
     installing: tokio::sync::Mutex<()>,
 }
 
@@ -64,7 +60,7 @@ impl Apps {
         let (account, apps) = (account.clone(), all.clone());
         let software =
             Cached::new(move || software::survey(account.clone(), apps.clone()), news.announcer(Topic::Tiles));
-        Ok(Self { all, software, tiles: Mutex::default(), installing: tokio::sync::Mutex::default() })
+        Ok(Self { all, software, installing: tokio::sync::Mutex::default() })
     }
 
     pub fn find(&self, app: &str, preset: &str) -> Result<(&App, &Preset), Problem> {
@@ -88,6 +84,15 @@ impl Apps {
         software::install(account, app, log).await.inspect(|()| self.look_again())
     }
 
+    pub async fn modules(&self) -> Result<Arc<Modules>, Problem> {
+        Ok(self.software.get_or_last(SOFTWARE).await?.0.modules.clone())
+    }
+
+    /// For what must not wait for the spider.
+    pub fn modules_if_known(&self) -> Option<Arc<Modules>> {
+        Some(self.software.latest()?.modules.clone())
+    }
+
     /// Forgets where the programs were found.
     pub fn look_again(&self) {
         self.software.invalidate();
@@ -105,20 +110,15 @@ impl Situation {
         Ok(Self { policy, cluster, jobs, software })
     }
 
-    fn is_same(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.policy, &other.policy)
-            && Arc::ptr_eq(&self.cluster, &other.cluster)
-            && Arc::ptr_eq(&self.jobs, &other.jobs)
-            && Arc::ptr_eq(&self.software, &other.software)
-    }
-
     pub fn plan(&self, account: &Account, app: &App, preset: &Preset) -> Result<Plan, Finding> {
-        let active = self.jobs.iter().filter(|job| !job.state.is_final() && !job.is_stuck());
-        let occupants: Vec<_> =
-            active.map(|job| Occupant { account: job.account.as_deref(), qos: job.qos.as_deref() }).collect();
-        let choice = pick(preset.size(), &self.policy, &self.cluster.nodes, &occupants)?;
+        let choice = pick(preset.size(), &self.policy, &self.cluster.nodes, &occupants(&self.jobs))?;
+        self.software.plan(choice, account, app, preset)
+    }
+}
 
-        let found = self.software.providers.get(&app.id);
+impl Software {
+    fn plan(&self, choice: Choice, account: &Account, app: &App, preset: &Preset) -> Result<Plan, Finding> {
+        let found = self.providers.get(&app.id);
         if found.is_none() && app.install.is_none() {
             return Err(Finding::new(
                 Field::Script,
@@ -126,7 +126,7 @@ impl Situation {
             ));
         }
         let provider = found.cloned().unwrap_or_else(|| software::installed_provider(account, app));
-        let chains: Vec<_> = preset.modules.iter().filter_map(|name| self.software.defaults.get(name)).collect();
+        let chains: Vec<_> = preset.modules.iter().filter_map(|name| self.defaults.get(name)).collect();
         let mut modules = provider.modules.clone();
         for module in chains.iter().copied().flatten() {
             if !modules.contains(module) {
@@ -149,18 +149,13 @@ fn offer(choice: &Choice, needs_install: bool) -> Offer {
         size.time.seconds().map(brief),
     ];
     let place = [("partition", "Partition"), ("account", "account"), ("qos", "QoS")];
-    let holdup = match (choice.has_budget, choice.has_slot) {
-        (false, _) => Some("Your budget does not cover all of it."),
-        (_, false) => Some("It waits until one of your other jobs ends."),
-        _ => None,
-    };
     Offer {
         resources: resources.into_iter().flatten().collect(),
         place: place.iter().filter_map(|(option, label)| Some(format!("{label} {}", options.get(option)?))).collect(),
         uses_gpus: size.gpus > 0,
         room: Some(choice.room.clone()),
         free_now: choice.free_now,
-        holdup: holdup.map(str::to_owned),
+        holdup: None,
         preemptable: choice.preemptable,
         needs_install,
     }
@@ -177,28 +172,29 @@ async fn read_software(State(worker): Shared, _: ReadSoftware) -> Result<Softwar
         None => format!("the module {}", provider.modules.join(", then ")),
     };
     let apps = worker.apps.all.iter().map(|app| (app.name.clone(), software.providers.get(&app.id).map(place)));
-    Ok(SoftwareReport { modules: software.module_count, apps: apps.collect() })
+    Ok(SoftwareReport { modules: software.modules.count(), apps: apps.collect() })
 }
 
+/// It needs no word of what is free, so the front can keep the answer while jobs come and go.
 async fn list_tiles(State(worker): Shared, _: ListTiles) -> Result<Arc<TileList>, Problem> {
-    let situation = Situation::read(&worker, FOR_DISPLAY).await?;
-    let mut kept = lock(&worker.apps.tiles);
-    if let Some((_, tiles)) = kept.as_ref().filter(|(then, _)| then.is_same(&situation)) {
-        return Ok(tiles.clone());
-    }
+    let (policy, (software, _)) = tokio::try_join!(worker.facts.policy(), worker.apps.software.get_or_last(SOFTWARE))?;
     let tile = |app: &App, preset: &Preset| {
-        let plan = situation.plan(&worker.account, app, preset);
+        let candidate = |choice| {
+            let Plan { choice, offer, .. } = software.plan(choice, &worker.account, app, preset)?;
+            Ok(Candidate { offer, has_budget: choice.has_budget, slots: choice.slots, preference: choice.preference })
+        };
+        let all = choices(preset.size(), &policy, &[], &[]);
+        let candidates = all.and_then(|all| all.into_iter().take(MOST_CANDIDATES).map(candidate).collect());
         Tile {
             app: app.id.clone(),
             preset: preset.id.clone(),
             title: preset.title.clone(),
             icon: app.icon.clone(),
-            refusal: plan.as_ref().err().map(|why| why.message.clone()),
-            offer: plan.ok().map(|plan| plan.offer),
+            offer: None,
+            refusal: candidates.as_ref().err().map(|why: &Finding| why.message.clone()),
+            candidates: candidates.unwrap_or_default(),
         }
     };
     let tiles = worker.apps.all.iter().flat_map(|app| app.presets.iter().map(|preset| tile(app, preset)));
-    let tiles = Arc::new(TileList { tiles: tiles.collect() });
-    *kept = Some((situation, tiles.clone()));
-    Ok(tiles)
+    Ok(Arc::new(TileList { tiles: tiles.collect() }))
 }

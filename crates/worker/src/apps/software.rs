@@ -29,7 +29,7 @@ pub struct Provider {
 
 #[derive(PartialEq)]
 pub struct Software {
-    pub module_count: usize,
+    pub modules: Arc<Modules>,
     /// By app.
     pub providers: BTreeMap<String, Provider>,
     /// What to load for each module that a preset names.
@@ -62,7 +62,7 @@ pub async fn survey(account: Arc<Account>, apps: Arc<[App]>) -> Result<Software,
         });
         let wanted = apps.iter().flat_map(|app| &app.presets).flat_map(|preset| &preset.modules);
         let defaults = wanted.filter_map(|name| Some((name.clone(), modules.default_of(name)?.chain.clone())));
-        Ok(Software { module_count: modules.count(), providers: providers.collect(), defaults: defaults.collect() })
+        Ok(Software { providers: providers.collect(), defaults: defaults.collect(), modules: modules.into() })
     })
     .await
 }

@@ -1,8 +1,7 @@
 //! Streams a file, or one range of it.
 
 use std::{
-    fs::File,
-    io::{self, Read, Seek, SeekFrom},
+    io,
     ops::{Bound, Range},
     path::{Path, PathBuf},
 };
@@ -59,7 +58,7 @@ pub async fn download(path: PathBuf, request: &HeaderMap) -> Result<Response, Pr
     if size > 0 {
         headers.typed_insert(ContentLength(range.end - range.start));
     }
-    Ok((status, headers, [(CONTENT_TYPE, kind), (CONTENT_DISPOSITION, disposition)], stream(opened.file, range))
+    Ok((status, headers, [(CONTENT_TYPE, kind), (CONTENT_DISPOSITION, disposition)], stream(opened, range))
         .into_response())
 }
 
@@ -77,13 +76,11 @@ fn wanted_range(request: &HeaderMap, tag: &ETag, size: u64) -> Option<Range<u64>
 }
 
 /// A file that shrinks meanwhile ends the body early, which the client sees as a broken download.
-fn stream(file: File, range: Range<u64>) -> Body {
-    let next = |(mut file, range): (File, Range<u64>)| {
-        let wanted = (range.end - range.start).min(CHUNK_BYTES);
-        let mut chunk = Vec::with_capacity(wanted as usize);
-        file.seek(SeekFrom::Start(range.start))?;
-        let read = (&file).take(wanted).read_to_end(&mut chunk)? as u64;
-        io::Result::Ok((read > 0).then(|| (Bytes::from(chunk), (file, range.start + read..range.end))))
+fn stream(file: Opened, range: Range<u64>) -> Body {
+    let next = |(file, range): (Opened, Range<u64>)| {
+        let chunk = file.read(range.start..range.end.min(range.start + CHUNK_BYTES))?;
+        let rest = range.start + chunk.len() as u64..range.end;
+        io::Result::Ok((!chunk.is_empty()).then(|| (Bytes::from(chunk), (file, rest))))
     };
     Body::from_stream(futures_util::stream::try_unfold((file, range), move |state| async move {
         tokio::task::spawn_blocking(move || next(state)).await?

@@ -7,7 +7,8 @@ mod upload;
 
 use std::{
     fs::{self, File, Metadata},
-    io,
+    io::{self, Read, Seek, SeekFrom},
+    ops::Range,
     os::unix::fs::{MetadataExt, OpenOptionsExt},
     path::Path,
     sync::Arc,
@@ -15,7 +16,6 @@ use std::{
 
 use axum::{Router, extract::State, response::Response};
 pub use download::download;
-pub use excerpt::tail;
 use http::HeaderMap;
 use portico_api::{
     Code, Problem,
@@ -50,6 +50,18 @@ impl Opened {
 
     pub fn tag(&self) -> String {
         tag_of(&self.status)
+    }
+
+    pub fn size(&self) -> u64 {
+        self.status.len()
+    }
+
+    /// As much of the range as the file has.
+    pub fn read(&self, range: Range<u64>) -> io::Result<Vec<u8>> {
+        let (mut file, wanted) = (&self.file, range.end - range.start);
+        let mut bytes = Vec::with_capacity(wanted.min(self.size()) as usize);
+        file.seek(SeekFrom::Start(range.start))?;
+        file.take(wanted).read_to_end(&mut bytes).map(|_| bytes)
     }
 }
 

@@ -18,7 +18,7 @@ use portico_api::{
     events::Topic,
     sessions::{Launch, Launched, SessionId, split_url_template},
 };
-use portico_batch::{Field, Finding, Options, form};
+use portico_batch::{Field, Finding, Options, script};
 use portico_host::{Freshness, OWN_PROGRAM, blocking, host_name, private, random_hex};
 use portico_scheduler::Submission;
 
@@ -179,7 +179,12 @@ async fn submit(worker: &Worker, session: &Session, options: &Options) -> Result
     let script = job_script(session, options).map_err(Problem::internal)?;
     let outcome = worker
         .scheduler
-        .submit(Submission { script, workdir: session.folder.0.clone(), takes_user_defaults: false })
+        .submit(Submission {
+            script,
+            workdir: session.folder.0.clone(),
+            takes_user_defaults: false,
+            tag: session.tag(),
+        })
         .await;
     worker.facts.jobs_changed();
     let queued = match outcome {
@@ -205,5 +210,5 @@ fn job_script(session: &Session, options: &Options) -> Result<String, shlex::Quo
         ("comment", &session.tag()),
         ("output", folder::LOG),
     ]);
-    Ok(form::set_all(&body, options.iter()))
+    Ok(script::set_all(&body, options.iter()))
 }

@@ -158,7 +158,7 @@ async fn stop_session(State(worker): Shared, request: StopSession) -> Result<api
 
 async fn get_log(State(worker): Shared, request: GetSessionLog) -> Result<Log, Problem> {
     let session = find(&worker, request.id.as_str()).await?;
-    worker.logs.tail(session.folder.0.join(folder::LOG), !session.is_concluded()).await
+    worker.logs.read(session.folder.0.join(folder::LOG), None, !session.is_concluded()).await
 }
 
 async fn forget_session(State(worker): Shared, request: ForgetSession) -> Result<(), Problem> {

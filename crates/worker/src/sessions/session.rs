@@ -48,7 +48,7 @@ impl Session {
 
     /// The job's comment, by which it is found if sbatch's answer is lost.
     pub fn tag(&self) -> String {
-        format!("portico-session-{}", self.id)
+        format!("{}{}", portico_api::sessions::JOB_TAG, self.id)
     }
 
     pub fn standing(&self) -> MutexGuard<'_, Standing> {
@@ -127,7 +127,7 @@ impl Session {
         let _turn = self.turn.lock().await;
         let queued = self.standing().progress.queued.clone();
         if let Some(queued) = queued {
-            worker.scheduler.cancel(&queued.job).await?;
+            worker.scheduler.act(portico_api::jobs::Action::Cancel, &[queued.job]).await?;
             worker.facts.jobs_changed();
         }
         self.conclude(end).await;

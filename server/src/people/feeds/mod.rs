@@ -3,6 +3,8 @@
 //! On a site, what Slurm shows to everyone alike is fetched once, by a worker of the front's own account. The rest,
 //! and everything while that is not known, comes from each person's own worker.
 
+mod ended;
+mod export;
 mod routes;
 mod source;
 mod watch;
@@ -15,17 +17,18 @@ use std::{
     time::Duration,
 };
 
+use ended::Ended;
 use portico_api::{
     Problem,
     cluster::{ClusterSnapshot, Openness, Stale},
     events::Topic,
-    jobs::{Job, ReadHistory, ReadQueue, Scope, add_ended, in_display_order},
+    jobs::{Job, ReadAccounting, ReadHistory, ReadQueue, Scope},
     sessions::{ListTiles, TileList},
 };
-use portico_host::{Cached, Freshness, News, lock};
+use portico_host::{Cached, Freshness, News, Shelf, lock};
 pub(super) use routes::routes;
 pub use source::SharedFeeds;
-use source::{Common, Jobs, Queue, feed};
+use source::{Common, Jobs, feed};
 use tokio::time::Instant;
 pub(super) use watch::{pass_on_shared_news, poll_while_watched};
 
@@ -33,41 +36,49 @@ use crate::worker::Worker;
 
 const MY_JOBS: Freshness = Freshness::seconds(2, 2);
 const CLUSTER_WIDE: Freshness = Freshness::seconds(5, 5);
-/// Nobody waits for a shared fetch that an answer a few seconds older would spare them.
-const SHARED: Freshness = Freshness::seconds(4, 12);
-const HISTORY: Freshness = Freshness::seconds(20, 40);
-const POLL_SHARED_SOONEST: Duration = Duration::from_secs(2);
-const POLL_AT_REST: Duration = Duration::from_secs(10);
+/// Nobody waits for a shared or a long fetch that an answer a few seconds older would spare them.
+const SHARED: Freshness = Freshness::seconds(5, 15);
+const LONG_LIST: usize = 1000;
+/// It is asked for again only when a job may have ended unseen.
+const HISTORY: Freshness = Freshness::seconds(86_400, 86_400);
+/// For a page that is only being kept up to date. It takes what the polls have brought.
+const AS_POLLED: Freshness = Freshness::seconds(20, 20);
 
 pub(super) struct Feeds {
     shared: Option<Arc<SharedFeeds>>,
     own: Common,
     my_jobs: Cached<Jobs>,
     history: Cached<Vec<Job>>,
+    ended: Mutex<Ended>,
+    accounting: Shelf<ReadAccounting, Option<Vec<Job>>, 1>,
     tiles: Cached<Arc<TileList>>,
-    /// Their part of the shared queue, their history, and the list that was made of the two.
-    merged: Mutex<[Jobs; 3]>,
     was_told_stale: AtomicBool,
+    /// A page has shown everyone's jobs since they last changed.
+    follows_queue: Arc<AtomicBool>,
     /// When they last did something that makes an earlier answer wrong.
     jobs_changed: Mutex<Option<Instant>>,
     cluster_changed: Mutex<Option<Instant>>,
 }
 
+type Answer<T> = Result<(T, Option<Stale>), Problem>;
+
 impl Feeds {
     pub fn new(worker: &Worker, news: &News, shared: Option<Arc<SharedFeeds>>) -> Self {
-        let at_once = Duration::ZERO;
-        // No page shows everyone's jobs, so nobody is told when they change.
-        let own = Common::new(worker, at_once, &News::default(), news);
+        let (at_once, follows_queue) = (Duration::ZERO, Arc::<AtomicBool>::default());
+        let (follows, to_tabs) = (follows_queue.clone(), news.clone());
+        let of_queue = move || tell_of_queue(&follows, &to_tabs);
         Self {
+            own: Common::new(worker, at_once, of_queue, news.announcer(Topic::Cluster)),
             my_jobs: feed(worker, ReadQueue { scope: Scope::Mine }, at_once, news.announcer(Topic::Jobs)),
             history: feed(worker, ReadHistory {}, at_once, news.announcer(Topic::Jobs)),
             tiles: feed(worker, ListTiles {}, at_once, news.announcer(Topic::Tiles)),
-            merged: Mutex::default(),
+            ended: Mutex::default(),
+            accounting: Shelf::default(),
             was_told_stale: AtomicBool::default(),
             jobs_changed: Mutex::default(),
             cluster_changed: Mutex::default(),
+            follows_queue,
             shared,
-            own,
         }
     }
 
@@ -89,55 +100,49 @@ impl Feeds {
         freshness.fetched_after(*lock(&self.jobs_changed))
     }
 
-    /// With `is_partial`, it makes do with the history that it has.
-    async fn jobs(&self, user: &str, scope: Scope, is_partial: bool) -> Result<(Jobs, Option<Stale>), Problem> {
-        let active = |(queue, stale): (Arc<Queue>, _)| (queue.active.clone(), stale);
-        match (scope, self.shared_if(|open| open.jobs).await) {
-            (Scope::All, Some(shared)) => shared.queue.get_or_last(self.for_jobs(SHARED)).await.map(active),
-            (Scope::All, None) => self.own.queue.get_or_last(self.for_jobs(CLUSTER_WIDE)).await.map(active),
-            (Scope::Mine, Some(shared)) => {
-                let history = async { if is_partial { self.history.latest() } else { self.history().await } };
-                let (queue, history) = tokio::join!(shared.queue.get_or_last(self.for_jobs(SHARED)), history);
+    /// `polled` says how old an answer a poll, or a page that keeps itself up to date, will take.
+    async fn everyones(&self, polled: Option<Freshness>) -> Answer<Jobs> {
+        let is_long = self.own.queue.latest().is_some_and(|queue| queue.active.len() > LONG_LIST);
+        let (source, freshness) = match self.shared_if(|open| open.jobs).await {
+            Some(shared) => (shared, SHARED),
+            None => (&self.own, if is_long { SHARED } else { CLUSTER_WIDE }),
+        };
+        let (queue, stale) = source.queue.get_or_last(self.for_jobs(polled.unwrap_or(freshness))).await?;
+        Ok((queue.active.clone(), stale))
+    }
+
+    /// Their jobs in the queue, with those that have just ended.
+    async fn queued(&self, user: &str, polled: Option<Freshness>) -> Answer<Jobs> {
+        let (jobs, stale) = match self.shared_if(|open| open.jobs).await {
+            Some(shared) => {
+                let queue = shared.queue.get_or_last(self.for_jobs(polled.unwrap_or(SHARED))).await;
                 self.was_told_stale.store(!matches!(queue, Ok((_, None))), Relaxed);
-                let (queue, stale) = queue?;
-                Ok((self.merge(queue.of(user), history.unwrap_or_default()), stale))
+                queue.map(|(queue, stale)| (queue.of(user), stale))?
             }
-            (Scope::Mine, None) => {
-                let (jobs, stale) = self.my_jobs.get_or_last(self.for_jobs(MY_JOBS)).await?;
-                Ok((Arc::unwrap_or_clone(jobs), stale))
+            None => {
+                let is_long = self.my_jobs.latest().is_some_and(|jobs| jobs.len() > LONG_LIST);
+                let freshness = polled.unwrap_or(if is_long { SHARED } else { MY_JOBS });
+                let (jobs, stale) = self.my_jobs.get_or_last(self.for_jobs(freshness)).await?;
+                (Arc::unwrap_or_clone(jobs), stale)
             }
+        };
+        if stale.is_none() && lock(&self.ended).take_queue(&jobs) {
+            self.history.invalidate();
         }
+        Ok((jobs, stale))
     }
 
-    async fn history(&self) -> Option<Jobs> {
-        self.history.get_or_last(HISTORY).await.ok().map(|(jobs, _)| jobs)
-    }
-
-    fn merge(&self, queued: Jobs, history: Jobs) -> Jobs {
-        let mut merged = lock(&self.merged);
-        if !Arc::ptr_eq(&merged[0], &queued) || !Arc::ptr_eq(&merged[1], &history) {
-            let mut jobs = queued.to_vec();
-            add_ended(&mut jobs, &history);
-            *merged = [queued, history, in_display_order(jobs).into()];
-        }
-        merged[2].clone()
-    }
-
-    async fn cluster(&self, at_rest: bool) -> Result<(Arc<Arc<ClusterSnapshot>>, Option<Stale>), Problem> {
+    async fn cluster(&self, polled: Option<Freshness>) -> Answer<Arc<Arc<ClusterSnapshot>>> {
         let shared = self.shared_if(|open| open.nodes).await.map(|shared| (shared, SHARED));
         let (source, freshness) = shared.unwrap_or((&self.own, CLUSTER_WIDE));
-        let freshness = if at_rest { Freshness::within(POLL_AT_REST) } else { freshness };
         let changed = *lock(&self.cluster_changed);
-        source.cluster.get_or_last(freshness.fetched_after(changed)).await
+        source.cluster.get_or_last(polled.unwrap_or(freshness).fetched_after(changed)).await
     }
+}
 
-    /// Their jobs in the queue. It leaves out history, which would cost a query for each person.
-    async fn poll_jobs(&self, user: &str, pause: Duration) -> Option<Jobs> {
-        match self.shared_if(|open| open.jobs).await {
-            Some(shared) => {
-                Some(shared.queue.get(Freshness::within(pause.max(POLL_SHARED_SOONEST))).await.ok()?.of(user))
-            }
-            None => self.my_jobs.get(self.for_jobs(Freshness::within(pause))).await.ok().map(Arc::unwrap_or_clone),
-        }
+/// Once for each time that a page has shown it, so that no tab hears of a list that nobody looks at.
+fn tell_of_queue(follows_queue: &AtomicBool, news: &News) {
+    if follows_queue.swap(false, Relaxed) {
+        news.announce(Topic::Queue);
     }
 }

@@ -74,7 +74,7 @@ where
     E: Endpoint<Reply: DeserializeOwned + Into<T>> + Clone,
     T: PartialEq + Send + Sync + 'static,
 {
-    let most_bytes = if E::ROUTE.access == Access::Internal { worker::LARGE } else { worker::SMALL };
+    let most_bytes = if E::ROUTE.access == Access::Internal { worker::LARGE } else { worker::MEDIUM };
     let (worker, rested) = (worker.clone(), Arc::new(Mutex::new(Instant::now())));
     let fetch = move || {
         let (worker, request, rested) = (worker.clone(), request.clone(), rested.clone());
@@ -93,10 +93,15 @@ where
 }
 
 impl Common {
-    pub fn new(worker: &Worker, rest: Duration, of_queue: &News, of_cluster: &News) -> Self {
+    pub fn new(
+        worker: &Worker,
+        rest: Duration,
+        of_queue: impl Fn() + Send + Sync + 'static,
+        of_cluster: impl Fn() + Send + Sync + 'static,
+    ) -> Self {
         Self {
-            queue: feed(worker, ReadQueue { scope: Scope::All }, rest, of_queue.announcer(Topic::Jobs)),
-            cluster: feed(worker, ReadCluster {}, rest, of_cluster.announcer(Topic::Cluster)),
+            queue: feed(worker, ReadQueue { scope: Scope::All }, rest, of_queue),
+            cluster: feed(worker, ReadCluster {}, rest, of_cluster),
         }
     }
 }
@@ -104,7 +109,15 @@ impl Common {
 impl SharedFeeds {
     pub fn new(worker: &Worker) -> Arc<Self> {
         let news = News::default();
-        Arc::new(Self { common: Common::new(worker, BETWEEN_SHARED_FETCHES, &news, &news), news })
+        Arc::new(Self {
+            common: Common::new(
+                worker,
+                BETWEEN_SHARED_FETCHES,
+                news.announcer(Topic::Jobs),
+                news.announcer(Topic::Cluster),
+            ),
+            news,
+        })
     }
 
     pub(super) async fn openness(&self) -> Openness {

@@ -6,6 +6,7 @@ use std::{net::SocketAddr, num::NonZeroU16, os::unix::fs::MetadataExt, path::Pat
 
 use anyhow::{Context, Result, bail, ensure};
 use jiff::SignedDuration;
+use portico_api::account::JobSettings;
 use portico_launcher::{config_file, protocol::DEFAULT_SOCKET};
 use serde::Deserialize;
 pub use values::{FullPath, LinkUrl, Listen, is_loopback};
@@ -50,6 +51,8 @@ pub struct Config {
     pub lifetimes: Lifetimes,
     #[serde(default)]
     pub metrics: Metrics,
+    #[serde(default)]
+    pub jobs: JobSettings,
 }
 
 fn default_state_dir() -> FullPath {
@@ -157,6 +160,7 @@ impl Config {
         let config: Self = config_file::parse(text, place_of)?;
         config.check_addresses()?;
         config.check_sign_in()?;
+        config.jobs.slip().map_or(Ok(()), |slip| Err(anyhow::anyhow!(slip)))?;
         for Announcement { start, end, text, .. } in &config.announcements {
             let is_ordered = start.zip(*end).is_none_or(|(start, end)| start.begins < end.ends);
             ensure!(
@@ -259,6 +263,7 @@ fn place_of(key: &str) -> Option<&'static str> {
         (has_key::<Oidc>(key), "under [oidc]"),
         (has_key::<Accounts>(key), "under [accounts]"),
         (has_key::<Lifetimes>(key), "under [lifetimes]"),
+        (has_key::<JobSettings>(key), "under [jobs]"),
         (has_key::<Metrics>(key), "under [metrics]"),
         (["allowed_group", "min_uid", "front_user", "pam_service"].contains(&key), "in launcher.toml"),
     ];

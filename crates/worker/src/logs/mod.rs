@@ -1,18 +1,31 @@
-//! The ends of logs, and news when one that was read has grown. Logs are polled, since inotify is silent across NFS.
+//! Logs of any size, and news when one that was read has grown. Logs are polled, since inotify is silent across NFS.
+
+mod screen;
+mod search;
+mod window;
 
 use std::{
     collections::VecDeque,
     io,
     path::{Path, PathBuf},
-    sync::Mutex,
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
-use portico_api::{Problem, events::Topic, files::Log};
+use axum::{Router, extract::State};
+use portico_api::{
+    Problem,
+    events::Topic,
+    files::{Log, Matches, ReadLog, SearchLog},
+    serve::Routes,
+};
 use portico_host::{News, blocking, lock};
 use tokio::{task::AbortHandle, time::Instant};
 
-use crate::files::{self, Opened};
+use crate::{
+    Shared, Worker,
+    files::{self, Opened},
+};
 
 const MAX_WATCHED: usize = 16;
 const WATCH_FOR: Duration = Duration::from_secs(12 * 3600);
@@ -29,14 +42,16 @@ impl Logs {
         Self { news: news.clone(), watches: Mutex::default() }
     }
 
-    pub async fn tail(&self, path: PathBuf, may_grow: bool) -> Result<Log, Problem> {
+    /// The lines before `until`, or else the last.
+    pub async fn read(&self, path: PathBuf, until: Option<u64>, may_grow: bool) -> Result<Log, Problem> {
         let read = path.clone();
-        let found = blocking(move || match Opened::new(&read).and_then(|file| Ok((file.tag(), files::tail(&file)?))) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            found => found.map(Some).map_err(|error| files::unreadable(&read, &error)),
-        });
-        let (tag, excerpt) = found.await?.unzip();
-        let log = Log { path: path.as_path().into(), excerpt };
+        let found =
+            blocking(move || match Opened::new(&read).and_then(|file| Ok((file.tag(), window::read(&file, until)?))) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+                found => found.map(Some).map_err(|error| files::unreadable(&read, &error)),
+            });
+        let (tag, log) = found.await?.unzip();
+        let log = Log { path: path.as_path().into(), ..log.unwrap_or_default() };
         if may_grow {
             self.watch(path, tag);
         }
@@ -71,4 +86,18 @@ impl Logs {
 async fn current_tag(path: &Path) -> Option<String> {
     let path = path.to_owned();
     blocking(move || Ok(Opened::new(&path).ok().map(|file| file.tag()))).await.ok()?
+}
+
+pub fn routes() -> Router<Arc<Worker>> {
+    Router::new().json(read_log).json(search_log)
+}
+
+async fn read_log(State(worker): Shared, request: ReadLog) -> Result<Log, Problem> {
+    worker.logs.read(worker.resolve(&request.path), request.until, request.until.is_none()).await
+}
+
+async fn search_log(State(worker): Shared, request: SearchLog) -> Result<Matches, Problem> {
+    let (path, pattern) = (worker.resolve(&request.path), search::pattern(&request.text)?);
+    let search = move |path: &Path| search::backwards(&Opened::new(path)?, &pattern, request.before);
+    blocking(move || search(&path).map_err(|error| files::unreadable(&path, &error))).await
 }
