@@ -12,6 +12,8 @@ import { load } from "./load";
 import type { Row } from "./measure";
 import { memory } from "./memory";
 import { proxy } from "./proxy";
+import { queue, submit } from "./queue";
+import { watching, watchingPrivately } from "./watching";
 
 /** Gives a bench a portal of its own. */
 function on<T extends Portal | Site>(make: () => T, bench: (portal: T, page: Page) => Promise<Row[]>) {
@@ -34,6 +36,10 @@ const BENCHES = {
   U1: on(site, memory),
   U2: on(site, arrival),
   U3: on(site, load),
+  J1: on(site, queue),
+  J2: on(site, watching),
+  "J2-private": on(site, watchingPrivately),
+  J3: on(site, submit),
 };
 
 const wanted = process.argv.slice(2);

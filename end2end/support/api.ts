@@ -19,6 +19,7 @@ export interface Job {
   state: string;
   reason: string | null;
   workdir: string;
+  comment: string | null;
 }
 
 export abstract class Api {
@@ -37,7 +38,7 @@ export abstract class Api {
 
   jobWhen(id: string, ...states: string[]): Promise<Job> {
     return until(`job ${id} to be ${states}`, async () => {
-      const job = await this.api<Job>("GET", `/jobs/${id}`);
+      const job = await this.api<Job>("GET", `/jobs/${encodeURIComponent(id)}`);
       return states.includes(job.state) && job;
     });
   }

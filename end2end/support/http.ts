@@ -45,7 +45,7 @@ export function connectionTo(url: URL) {
 }
 
 function reply(status: number, headers: http.IncomingHttpHeaders, body: Buffer, socket?: Duplex): Reply {
-  return { status, headers, body, json: () => JSON.parse(body.toString()), socket };
+  return { status, headers, body, json: () => JSON.parse(body.toString() || "null"), socket };
 }
 
 function readAll(stream: Readable, onData: Sending["onData"]): Promise<Buffer> {

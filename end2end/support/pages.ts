@@ -23,6 +23,10 @@ export async function expectAccessible(page: Page, address: string): Promise<voi
   }
 }
 
+export const field = (page: Page, label: string) => page.getByLabel(label, { exact: true });
+export const button = (page: Page, name: string) => page.getByRole("button", { name, exact: true });
+export const region = (page: Page, name: string) => page.getByRole("region", { name, exact: true });
+
 export const screen = (page: Page) => page.getByRole("region", { name: "Terminal" });
 
 export async function type(page: Page, line: string): Promise<void> {

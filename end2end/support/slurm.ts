@@ -41,17 +41,21 @@ export async function makeJobsPrivate(): Promise<() => void> {
   return () => configure(before);
 }
 
-/** Changes a finished job's record in accounting, for the ends that the lab cannot bring about. */
-export function rewriteRecord(id: string, assignments: string): void {
-  const statement = `update lab_job_table set ${assignments} where id_job=${Number(id)}`;
-  run("mariadb", "--no-defaults", "-S", `${LAB_DIR}/run/mariadb/socket`, "slurm_acct_db", "-e", statement);
+/** Gives a finished job another record in accounting, for what the lab cannot bring about, and an id that the queue lacks. */
+export async function rewriteRecord(id: string, assignments: string): Promise<string> {
+  const moved = String(Number(id) + 30_000_000);
+  const statement = `update lab_job_table set id_job=${moved}, ${assignments}
+    where id_job=${Number(id)} and time_end > 0 and script_hash_inx > 0; select row_count()`;
+  const database = ["--no-defaults", "-N", "-S", `${LAB_DIR}/run/mariadb/socket`, "slurm_acct_db"];
+  await until("accounting to have all of the job", () => run("mariadb", ...database, "-e", statement).trim() === "1");
+  return moved;
 }
 
 /** The same seed gives the same choices. */
 export function seeded(seed: number) {
   const next = () => (seed = (Math.imul(seed, 1_664_525) + 1_013_904_223) >>> 0) / 2 ** 32;
   return {
-    pick: <T>(...all: T[]) => all[Math.floor(next() * all.length)],
+    pick: <T extends unknown[]>(...all: T): T[number] => all[Math.floor(next() * all.length)],
     maybe: (chance: number, text: string) => (next() < chance ? text : ""),
   };
 }

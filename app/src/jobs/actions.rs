@@ -43,6 +43,9 @@ fn button(
             )
         }
     };
+    // A filter shows an array for any one of its tasks, and the action is on all of them.
+    let arrays = jobs.iter().filter_map(|job| Some(format!(" Array {} has {}.", job.id, job.array.as_ref()?.counts())));
+    let arrays: String = arrays.take(MOST_NAMED).collect();
     let (label, question) = match (action, jobs) {
         (Action::Hold, _) => ("Hold", None),
         (Action::Release, _) => ("Release", None),
@@ -59,11 +62,14 @@ fn button(
             ("Cancel", Some(("Cancel the job", "It loses its place in the queue.", "Keep it")))
         }
         (Action::Cancel, [_]) => ("Cancel", Some(("Cancel the job", "It stops where it is.", "Keep it"))),
-        (Action::Cancel, _) => ("Cancel", Some(("Cancel the jobs", "Each stops where it is.", "Keep them"))),
+        (Action::Cancel, _) => (
+            "Cancel",
+            Some(("Cancel the jobs", "Each stops where it is, and an array with all its tasks.", "Keep them")),
+        ),
     };
     let question = question.map(|(yes, consequence, no)| Question {
         title: format!("{label} {target}?"),
-        consequence: which + consequence,
+        consequence: which + consequence + &arrays,
         yes,
         no,
     });

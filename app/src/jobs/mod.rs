@@ -48,8 +48,3 @@ fn estimate(job: &Job) -> Option<AnyView> {
     );
     Some((lead, clock.moment(job.expected_start.filter(|_| !job.is_held())?), ".").into_any())
 }
-
-/// A fresh `Idempotency-Key`.
-fn new_key() -> String {
-    format!("{}-{}", js_sys::Date::now() as u64, (js_sys::Math::random() * 1e15) as u64)
-}

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use icondata_lu::{LuBell, LuBellRing};
+use jiff::Timestamp;
 use leptos::{prelude::*, task::spawn_local};
 use portico_api::{
     events::Topic,
@@ -59,30 +60,9 @@ impl Notifier {
             &[Topic::Jobs],
             Duration::ZERO,
         );
-        Effect::new(move |before: Option<Option<HashMap<JobId, Phase>>>| {
+        Effect::new(move |before: Option<Option<Seen>>| {
             let (before, is_on) = (before.flatten(), notifier.is_on.get());
-            let Some(list) = jobs.value() else { return before.filter(|_| is_on) };
-            if let Some(before) = &before {
-                let newest = before.keys().map(JobId::base).max().unwrap_or(0);
-                let was =
-                    |job: &Job| before.get(&job.id).copied().or((job.id.base() > newest).then_some(Phase::Waiting));
-                list.jobs
-                    .iter()
-                    .filter(|job| was(job).is_some_and(|was| was < Phase::of(job)))
-                    .take(MOST_AT_ONCE)
-                    .for_each(notify);
-            }
-            // An array waits again between its tasks, which is no new start.
-            let reached = |job: &Job| {
-                Phase::of(job).max(
-                    before
-                        .as_ref()
-                        .filter(|_| job.array.is_some())
-                        .and_then(|before| before.get(&job.id).copied())
-                        .unwrap_or(Phase::Waiting),
-                )
-            };
-            Some(list.jobs.iter().map(|job| (job.id.clone(), reached(job))).collect())
+            jobs.value().map(|list| Seen::after(before.as_ref(), &list.jobs)).or(before).filter(|_| is_on)
         });
         notifier
     }
@@ -122,6 +102,27 @@ impl Notifier {
             </button>
         }
         .into_any()
+    }
+}
+
+struct Seen {
+    phases: HashMap<JobId, Phase>,
+    newest: Option<Timestamp>,
+}
+
+impl Seen {
+    /// Notifies of each job that has got further since `before`.
+    fn after(before: Option<&Self>, jobs: &[Job]) -> Self {
+        // A job that is new to the list may also be an old one, which has moved up into it.
+        let was = |job: &Job| {
+            before?.phases.get(&job.id).copied().or((job.submitted >= before?.newest).then_some(Phase::Waiting))
+        };
+        jobs.iter().filter(|job| was(job).is_some_and(|was| was < Phase::of(job))).take(MOST_AT_ONCE).for_each(notify);
+        // An array waits again between its tasks, which is no new start.
+        let reached =
+            |job: &Job| was(job).filter(|_| job.array.is_some()).map_or(Phase::of(job), |was| was.max(Phase::of(job)));
+        let phases = jobs.iter().map(|job| (job.id.clone(), reached(job))).collect();
+        Self { phases, newest: jobs.iter().filter_map(|job| job.submitted).max() }
     }
 }
 

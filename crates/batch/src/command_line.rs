@@ -2,7 +2,8 @@
 
 use crate::script::{
     self, FIRST_LINE,
-    arguments::{Argument, Quoting, next_argument, words},
+    arguments::{Argument, Quoting, Word, next_argument, words},
+    slips::DASHES,
 };
 
 /// srun's own options that can have their value in the next word.
@@ -45,6 +46,14 @@ impl CommandLine {
         if !["sbatch", "srun", "salloc"].contains(&program) {
             return Err("The line must start with sbatch, srun or salloc.".to_owned());
         }
+        // What follows srun's own options goes into the script as it is. What follows sbatch's would run at another time.
+        let is_operator = |word: Word| {
+            !text[word.span.clone()].contains(['"', '\'', '\\']) && word.text.contains([';', '|', '&', '<', '>', '`'])
+        };
+        let follows_line = |word: &Word| text[..word.span.start].trim_end_matches([' ', '\t']).ends_with('\n');
+        if program == "sbatch" && words.clone().any(|word| follows_line(&word) || is_operator(word)) {
+            return Err("Paste one sbatch command, without pipes, redirections or further lines.".to_owned());
+        }
         let (mut options, mut unknown, mut first) = (Vec::new(), Vec::new(), None);
         while let Some(argument) = next_argument(&mut words, |_, _| true) {
             match argument {
@@ -54,7 +63,7 @@ impl CommandLine {
                     unknown.push(text[word.span.start..value.unwrap_or(word).span.end].to_owned());
                 }
                 Argument::LacksValue(word) => return Err(format!("{} needs a value.", word.text)),
-                Argument::Positional(word) if word.text.starts_with(['‐', '‑', '–', '—', '−']) => {
+                Argument::Positional(word) if word.text.starts_with(DASHES) => {
                     return Err(format!("{} starts with a typographic dash. Type - instead.", word.text));
                 }
                 Argument::Positional(word) => {
@@ -155,7 +164,11 @@ mod tests {
                 .iter()
                 .all(|line| CommandLine::read(line).unwrap().runs == Runs::Shell)
         );
-        assert!(["ls", "srun -n 2", "sbatch -t", "sbatch 'a"].iter().all(|line| CommandLine::read(line).is_err()));
+        assert!(
+            ["ls", "srun -n 2", "sbatch -t", "sbatch 'a", "sbatch a.sh >id", "sbatch a.sh\nsbatch b.sh"]
+                .iter()
+                .all(|line| CommandLine::read(line).is_err())
+        );
     }
 
     proptest! {

@@ -131,6 +131,11 @@ impl Fix {
         Self { label: label.into(), edit: Some(edit), ..Self::default() }
     }
 
+    /// Of a fix that moves a job: `partition gpu and QoS high`.
+    pub fn destination(&self) -> String {
+        crate::words::list(self.options.iter().map(|(name, value)| format!("{} {value}", name.replace("qos", "QoS"))))
+    }
+
     pub fn apply(&self, script: &str) -> String {
         let mut text = script::clean(script);
         if let Some(edit) = self.edit.as_ref().filter(|edit| text.get(edit.from..edit.to).is_some()) {

@@ -1,7 +1,7 @@
 //! Slurm's lists of node names, such as `n[01-04,07],g1`.
 
 /// More than the largest cluster has.
-const MOST_NAMES: usize = 200_000;
+const MOST_NAMES: usize = 50_000;
 
 /// The names in order. `None` if the list cannot be read, or is absurdly long.
 pub fn expand(list: &str) -> Option<Vec<String>> {

@@ -171,6 +171,12 @@ impl Reader<'_> {
 
 impl Request {
     pub fn read(options: &Options) -> Result<Self, Finding> {
+        let request = Self::read_values(options)?;
+        request.contradiction().map_or(Ok(request), Err)
+    }
+
+    /// Each by itself, whether or not they go together.
+    pub(crate) fn read_values(options: &Options) -> Result<Self, Finding> {
         let read = Reader(options);
         let wanted = |gpus: &GpuRequest| gpus.count > 0;
         let partitions = options.get("partition").unwrap_or_default().split(',').filter(|name| !name.is_empty());
@@ -178,7 +184,7 @@ impl Request {
             (text.is_empty() || dependency::parse(text).is_some()).then_some(())
         })?;
         read.value("mail-type", Field::Mail, mail_types)?;
-        let request = Self {
+        Ok(Self {
             account: read.text("account"),
             partitions: partitions.map(str::to_owned).collect(),
             qos: read.text("qos"),
@@ -205,8 +211,7 @@ impl Request {
             wanted_nodes: read.value("nodelist", Field::NodeNames, node_names)?.unwrap_or_default(),
             excluded_nodes: read.value("exclude", Field::NodeNames, node_names)?.unwrap_or_default(),
             array: read.value("array", Field::Array, Tasks::parse)?,
-        };
-        request.contradiction().map_or(Ok(request), Err)
+        })
     }
 
     fn contradiction(&self) -> Option<Finding> {

@@ -97,3 +97,13 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
         Err(error) => Err(error),
     }
 }
+
+/// Removes the files of a folder that were last written longer ago than this.
+pub fn remove_older(folder: &Path, age: std::time::Duration) {
+    for file in fs::read_dir(folder).into_iter().flatten().flatten() {
+        if file.metadata().and_then(|status| status.modified()).is_ok_and(|at| at.elapsed().is_ok_and(|own| own > age))
+        {
+            fs::remove_file(file.path()).ok();
+        }
+    }
+}

@@ -61,6 +61,7 @@ pub trait Scheduler: Send + Sync {
     async fn submit(&self, submission: Submission) -> Result<Submitted, Problem>;
 
     /// The job of a submission whose answer was lost, if the scheduler has one so far.
+    /// The error is `not_found` where that can no longer be told.
     async fn tagged(&self, submission: &Submission, since: Timestamp) -> Result<Option<JobId>, Problem>;
 
     /// Cancelling a job that is over does nothing.

@@ -16,22 +16,28 @@ pub struct Origin {
 }
 
 impl Origin {
-    /// The command line, if the loss of its quotes has plainly done no harm. What `--wrap` had is in the script.
+    /// The command line, if the loss of its quotes has done no harm to its options. What `--wrap` had is in the script.
     pub fn trusted_line(&self, job: &Job) -> Option<CommandLine> {
-        let text = self.command_line.as_ref()?;
-        let text = text.split_once(" --wrap").map_or(&**text, |(options, _)| options);
-        let mut line =
-            CommandLine::read(Some(text).filter(|text| !text.contains(['"', '\'', '\\', '#', '$', ';', '\n']))?)
-                .ok()?;
+        let whole = self.command_line.as_ref()?;
+        let text = match whole.split_once(" --wrap") {
+            Some((before, after)) => {
+                let commands = self.script.as_ref()?.split_once("--wrap.\n\n")?.1.trim_end();
+                format!("{before} {}", after.get(1..)?.strip_prefix(commands)?.trim_start())
+            }
+            None => whole.clone(),
+        };
+        let mut line = CommandLine::read(Some(&text).filter(|text| !text.contains(['"', '\'', '\\', '#']))?).ok()?;
         line.options.retain(|(name, value)| *name != "comment" || !value.starts_with(crate::TAG));
         let is_as_recorded = |(name, value): &(&str, String)| match *name {
             "job-name" => *value == job.name,
             "comment" => job.comment.as_ref().is_none_or(|comment| comment == value),
             _ => true,
         };
-        let is_wrapped = Some(text) != self.command_line.as_deref();
-        let has_stray_word = is_wrapped && matches!(line.runs, Runs::Script { .. });
-        (line.options.iter().all(is_as_recorded) && !has_stray_word).then_some(line)
+        if let Runs::Script { arguments, .. } = &mut line.runs {
+            // A shell has already expanded them. Beside --wrap, a word that is no option is part of some value.
+            *arguments = shlex::try_join(arguments.split_whitespace()).ok().filter(|_| text == *whole)?;
+        }
+        line.options.iter().all(is_as_recorded).then_some(line)
     }
 
     /// The script, with the command line's options and arguments written into it.
@@ -54,15 +60,21 @@ mod tests {
     use super::*;
 
     fn whole(line: &str, name: &str) -> String {
-        let origin =
-            Origin { script: Some("#!/bin/sh\nrun\n".into()), is_foreign: true, command_line: Some(line.into()) };
-        origin.whole_script(&Job { name: name.into(), ..Job::default() }).unwrap()
+        let script = "#!/bin/sh\n# --wrap.\n\necho \"a b\"\n";
+        let origin = Origin { script: Some(script.into()), is_foreign: true, command_line: Some(line.into()) };
+        let whole = origin.whole_script(&Job { name: name.into(), ..Job::default() }).unwrap();
+        whole.lines().filter(|line| !script.contains(line)).collect::<Vec<_>>().join("; ")
     }
 
     #[test]
     fn a_command_line_counts_only_where_its_lost_quotes_did_not_matter() {
-        assert_eq!(whole("sbatch -c2 job.sh 5", "job.sh"), "#!/bin/sh\n#SBATCH --cpus-per-task=2\n\nset -- 5\n\nrun\n");
-        assert_eq!(whole("sbatch -c2 --wrap echo \"a b\"", "wrap"), "#!/bin/sh\n#SBATCH --cpus-per-task=2\nrun\n");
-        assert_eq!(whole("sbatch -J two words job.sh", "two words"), "#!/bin/sh\nrun\n");
+        assert_eq!(whole("sbatch -c2 job.sh $x*", "job.sh"), "#SBATCH --cpus-per-task=2; set -- '$x*'");
+        assert_eq!(
+            whole("sbatch -c2 --wrap=echo \"a b\" --mem=9G", "wrap"),
+            "#SBATCH --cpus-per-task=2; #SBATCH --mem=9G"
+        );
+        for line in ["sbatch -J two words job.sh", "sbatch job.sh depth>10", "sbatch --wrap other -c2"] {
+            assert_eq!(whole(line, "two words"), "");
+        }
     }
 }

@@ -28,7 +28,7 @@ const POLICY: Freshness = Freshness::seconds(120, 3600);
 pub struct Facts {
     pub my_jobs: Cached<Vec<Job>>,
     /// Whole arrays, and jobs that are not in that list.
-    pub other_jobs: Shelf<JobId, Option<Job>, 16>,
+    pub other_jobs: Arc<Shelf<JobId, Option<Job>, 16>>,
     pub cluster: Arc<Cached<ClusterSnapshot>>,
     policy: Cached<Policy>,
 }
@@ -57,9 +57,11 @@ impl Facts {
                 Ok(policy)
             }
         };
+        let other_jobs = Arc::<Shelf<_, _, 16>>::default();
+        let made_of_mine = other_jobs.clone();
         Self {
-            my_jobs: Cached::new(my_jobs, || ()),
-            other_jobs: Shelf::default(),
+            my_jobs: Cached::new(my_jobs, move || made_of_mine.invalidate()),
+            other_jobs,
             policy: Cached::new(policy, news.announcer(Topic::Tiles)),
             cluster,
         }
@@ -69,12 +71,9 @@ impl Facts {
         self.policy.latest()
     }
 
-    /// For a page that is only being kept up to date, which must not cost a round of queries.
+    /// For a page that is only being kept up to date, which must seldom cost a round of queries.
     pub async fn any_policy(&self) -> Result<Arc<Policy>, Problem> {
-        match self.policy.latest() {
-            Some(policy) => Ok(policy),
-            None => self.policy().await,
-        }
+        self.policy.get(Freshness::seconds(900, 3600)).await
     }
 
     pub async fn policy(&self) -> Result<Arc<Policy>, Problem> {

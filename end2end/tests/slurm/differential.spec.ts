@@ -28,18 +28,39 @@ interface Trial {
 function request({ pick, maybe }: ReturnType<typeof seeded>): Trial {
   const user = pick("ada", "ada", "ada", "ada", "ada", "bo", "bo", "cy", "cy", pick("dee", "bo"));
   const partition = pick("compute", "compute", "gpu", "gpu", "vision", "scavenger", pick("compute,gpu", "", "Gpu"));
-  const fitting = { vision: `-A vision -q ${pick("medium", "high")}`, scavenger: "-q scavenger" }[partition];
+  const places: Record<string, string> = {
+    vision: `-A vision -q ${pick("medium", "high")}`,
+    scavenger: "-q scavenger",
+  };
+  const fitting = places[partition];
   const any = `${maybe(0.3, `-A ${pick("vision", "base", "VISION")}`)} ${maybe(0.7, `-q ${pick("medium", "medium", "high", "default")}`)}`;
   const model = maybe(0.4, pick("rtxa4000:", "rtxa4000:", "p100:", "p100:", "a100:"));
-  const gpus = pick(`--gres=gpu:${model}${pick(1, 1, 2, 4)}`, `--gpus=${model}${pick(1, 2, 3, 6)}`, `--gpus-per-node=${model}1`);
+  const gpus = pick(
+    `--gres=gpu:${model}${pick(1, 1, 2, 4)}`,
+    `--gpus=${model}${pick(1, 2, 3, 6)}`,
+    `--gpus-per-node=${model}1`,
+  );
   const withGpus = maybe(partition === "compute" ? 0.05 : 0.6, gpus);
   const parts = [
     partition && `-p ${partition}`,
     pick(fitting, fitting, fitting, fitting, any) ?? any,
     withGpus,
-    pick("", "", "", `-N ${pick(1, 2, 2, 3, "1-2")}`, `-n ${pick(2, 4, 8, 40)}`, `-N ${pick(1, 2)} -n ${pick(1, 2, 4)}`, `-N ${pick(1, 2)} --ntasks-per-node=${pick(1, 2, 4)}`),
+    pick(
+      "",
+      "",
+      "",
+      `-N ${pick(1, 2, 2, 3, "1-2")}`,
+      `-n ${pick(2, 4, 8, 40)}`,
+      `-N ${pick(1, 2)} -n ${pick(1, 2, 4)}`,
+      `-N ${pick(1, 2)} --ntasks-per-node=${pick(1, 2, 4)}`,
+    ),
     pick("", "", `-c ${pick(2, 2, 3, 4, 4, 5, 8, 16, 33)}`, withGpus && maybe(0.4, `--cpus-per-gpu=${pick(2, 4, 9)}`)),
-    pick("", `--mem=${pick("500M", "4G", "16G", "32G", "33G", "64G", "129G", 0)}`, `--mem-per-cpu=${pick("512M", "2G", "9G")}`, withGpus && maybe(0.5, `--mem-per-gpu=${pick("4G", "40G")}`)),
+    pick(
+      "",
+      `--mem=${pick("500M", "4G", "16G", "32G", "33G", "64G", "129G", 0)}`,
+      `--mem-per-cpu=${pick("512M", "2G", "9G")}`,
+      withGpus && maybe(0.5, `--mem-per-gpu=${pick("4G", "40G")}`),
+    ),
     maybe(0.4, `-t ${pick("10", "12:00:00", "1-12", "1-12:01", "3-0", "7-0", "7-00:00:01")}`),
     maybe(0.08, "--exclusive"),
     maybe(0.1, `-C ${pick("avx2", "epyc", "pascal", "ampere&avx2", "xeon|epyc", "arm")}`),
@@ -55,7 +76,11 @@ const passes = () => Number(run("sdiag").match(/Total cycles:\s+(\d+)/)?.[1]);
 async function askSlurm(trials: Trial[]): Promise<void> {
   const open = new Map<string, Trial>();
   for (const trial of trials) {
-    const { ok, stdout, stderr } = await runAs(trial.user, ["sbatch", "--parsable", "--no-requeue", "-o/dev/null"], scriptOf(trial.line));
+    const { ok, stdout, stderr } = await runAs(
+      trial.user,
+      ["sbatch", "--parsable", "--no-requeue", "-o/dev/null"],
+      scriptOf(trial.line),
+    );
     if (ok) open.set(stdout.trim(), trial);
     else trial.said = stderr;
   }
@@ -105,7 +130,8 @@ test("the checker's verdicts and costs are Slurm's", async ({ portal }) => {
       }
       if (problems.length > 0) fault(`ran, but ${problems[0].message}`);
       // Where nodes differ or the job may be spread, the cost depends on which Slurm picks.
-      const placed = cost?.billing === ran.billing ? cost : (await check(`${line} -N ${ran.count} -w ${ran.nodes}`)).cost;
+      const placed =
+        cost?.billing === ran.billing ? cost : (await check(`${line} -N ${ran.count} -w ${ran.nodes}`)).cost;
       if (placed?.billing !== ran.billing || ran.billing > (cost?.most_billing ?? 0))
         fault(`billed ${ran.billing} on ${ran.nodes}, not ${placed?.billing} and at most ${cost?.most_billing}`);
     }
@@ -121,8 +147,29 @@ test("the checker's verdicts and costs are Slurm's", async ({ portal }) => {
 function script({ pick, maybe }: ReturnType<typeof seeded>): string {
   const gap = () => pick(" ", " ", "\t", "  ");
   const spelled = (short: string, longs: string[], value: string | number) =>
-    pick(`--${pick(...longs)}=${value}`, `--${pick(...longs)}${gap()}${value}`, short ? `-${short}${pick("", gap())}${value}` : `--${longs[0]}=${value}`);
-  const text = () => pick("run", "é-ü", '"a b"', "'a \"b\"'", '"it\'s"', "a\\#b", '"a#b"', "a#b", "a=b", "$HOME", "~/x", '"a\\"b"', "'a\\\\b'", "a'b c'd", pick("a b", "'open", '""', "hetjobs"));
+    pick(
+      `--${pick(...longs)}=${value}`,
+      `--${pick(...longs)}${gap()}${value}`,
+      short ? `-${short}${pick("", gap())}${value}` : `--${longs[0]}=${value}`,
+    );
+  const text = () =>
+    pick(
+      "run",
+      "é-ü",
+      '"a b"',
+      "'a \"b\"'",
+      '"it\'s"',
+      "a\\#b",
+      '"a#b"',
+      "a#b",
+      "a=b",
+      "$HOME",
+      "~/x",
+      '"a\\"b"',
+      "'a\\\\b'",
+      "a'b c'd",
+      pick("a b", "'open", '""', "hetjobs"),
+    );
   const option = () =>
     pick(
       () => spelled("J", ["job-name", "job", "job-n"], text()),
@@ -135,7 +182,9 @@ function script({ pick, maybe }: ReturnType<typeof seeded>): string {
     )();
   const line = () =>
     pick(
-      ...Array<() => string>(8).fill(() => `#SBATCH${gap()}${option()}${maybe(0.3, gap() + option())}${maybe(0.2, pick(" # -c 4", " ", "\t#x"))}`),
+      ...Array<() => string>(8).fill(
+        () => `#SBATCH${gap()}${option()}${maybe(0.3, gap() + option())}${maybe(0.2, pick(" # -c 4", " ", "\t#x"))}`,
+      ),
       () => pick("", "  ", "# a comment", "\t# indented", "#SBATCH", "#SBATCH-c2"),
       () => pick("##SBATCH ", "# SBATCH ", " #SBATCH ", "#sbatch ") + option(),
       () => maybe(0.5, "date"),
@@ -162,7 +211,9 @@ test("directives are read as sbatch reads them", async ({ portal }) => {
     if (ofScript !== undefined && /needs a value/.test(problems[0]?.message ?? "")) continue;
     expect.soft(problems.length === 0, `${text}${problems[0]?.message}`).toBe(ofScript !== undefined);
     if (ofScript === undefined) continue;
-    const asRead = Object.entries(options).map(([name, value]) => (value ? `--${name}=${value}` : `--${name}`));
+    const asRead = Object.entries(options).map(([name, value]) =>
+      value || name === "comment" ? `--${name}=${value}` : `--${name}`,
+    );
     expect.soft(await submit("#!/bin/sh\ntrue\n", ...asRead), text).toBe(ofScript);
     accepted++;
   }

@@ -1,20 +1,10 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readFileSync, rmSync } from "node:fs";
-import { LAB_DIR, runAs, SYSTEM_PATH, unique, until } from "../../support/machine";
-import type { Job } from "../../support/api";
-import type { Portal } from "../../support/portal";
-import { confirm, expect, goTo, test } from "../../support/test";
-
-/** Slurm's real commands, which fail in the given way while the file `fault` exists. */
-function withFaults(portal: Portal, faults: Record<string, string>): Promise<Portal> {
-  for (const name of ["sacct", "sacctmgr", "sbatch", "scancel", "scontrol", "squeue", "sshare"]) {
-    const fault = `if [ -e ${portal.home}/fault ]; then ${faults[name] ?? ":"}; fi`;
-    portal.write(`bin/${name}`, `#!/bin/sh\n${fault}\nexec /usr/bin/${name} "$@"\n`, 0o755);
-  }
-  portal.environment.PATH = `${portal.home}/bin:${SYSTEM_PATH}`;
-  return portal.start();
-}
+import { LAB_DIR, runAs, unique, until } from "../../support/machine";
+import { button, field } from "../../support/pages";
+import { withFaults } from "../../support/slurm";
+import { expect, goTo, test } from "../../support/test";
 
 test("cluster load is Slurm's, and changes on the page", async ({ home, portal }) => {
   await goTo(home, "Cluster");
@@ -30,52 +20,6 @@ test("cluster load is Slurm's, and changes on the page", async ({ home, portal }
     ],
   });
 });
-
-test("cancelling one task of an array leaves the others", async ({ portal }) => {
-  const id = await portal.submit("#SBATCH --array=1-2\necho task $SLURM_ARRAY_TASK_ID; sleep 600");
-  await Promise.all([portal.jobWhen(`${id}_1`, "running"), portal.jobWhen(`${id}_2`, "running")]);
-  await expect.poll(async () => (await portal.send(`/jobs/${id}_2/output`)).body.toString()).toBe("task 2\n");
-  await portal.api("DELETE", `/jobs/${id}_2`);
-  await portal.jobWhen(`${id}_2`, "cancelled");
-  expect(await portal.api("GET", `/jobs/${id}_1`)).toMatchObject({ state: "running" });
-});
-
-test("an array's own page speaks for all of its tasks, and cancels them all", async ({ home, portal }) => {
-  const id = await portal.submit("#SBATCH --array=1-6%2\n[ $SLURM_ARRAY_TASK_ID = 1 ] && exit 4; sleep 600");
-  await home.goto(`${portal.url}/jobs/${id}`);
-  await expect(home.getByText("An array of 6 tasks: 1 failed, 2 running and 3 waiting.")).toBeVisible();
-  await home.getByRole("button", { name: "Cancel" }).click();
-  await confirm(home, `(${id})`, "Cancel the job");
-  await expect(home.getByRole("alert")).toContainText(
-    `1 failed. Shown here is ${id}_1. Its script ended with exit code 4.`,
-  );
-  await expect(home.getByRole("alert")).toContainText("An array of 6 tasks: 5 cancelled and");
-});
-
-test("the error file of a job from the shell is found, and a missing output folder is named as a cause", async ({
-  home,
-  portal,
-}) => {
-  const sbatch = async (...options: string[]) =>
-    (await runAs("ada", ["sbatch", "--parsable", `--chdir=${portal.home}`, ...options])).stdout.trim();
-  await home.goto(`${portal.url}/jobs/${await sbatch("--error=%j.err", "--wrap=echo boom >&2")}`);
-  await expect(home.getByRole("region", { name: "Errors" })).toContainText("boom");
-  await home.goto(`${portal.url}/jobs/${await sbatch("--output=logs/out", "--wrap=true")}`);
-  await expect(home.getByRole("alert")).toContainText("the folder for its output is missing");
-});
-
-for (const user of ["bo", "cy"]) {
-  test.describe(() => {
-    test.use({ user });
-    test(`modules and srun work in ${user}'s job as they would from a login`, async ({ portal }) => {
-      const { id } = await portal.jobWhen(
-        await portal.submit("module load CUDA\nsrun printenv CUDA_HOME"),
-        "completed",
-      );
-      expect((await portal.send(`/jobs/${id}/output`)).body.toString()).toMatch(/cuda-12\.4\n$/);
-    });
-  });
-}
 
 test("a Slurm that is configured but down is reported, and nothing runs here instead", async ({
   unstarted,
@@ -134,20 +78,38 @@ test("while Slurm is silent the last list stays, marked, and the notebook works"
   await expect(jobs).not.toContainText("Slurm is not answering");
 });
 
-test("when sbatch's answer is lost, a launch finds its job and a job is not sent twice", async ({ unstarted }) => {
-  const lost = `/usr/bin/sbatch "$@" >/dev/null; echo 'sbatch: error: Batch job submission failed: Socket timed out on send/recv operation' >&2; exit 1`;
-  const portal = await withFaults(unstarted, { sbatch: lost });
-  portal.write("fault", "");
-  expect(await portal.launch("cpu")).toMatchObject({ state: "ready" });
+test("without accounting, jobs are still checked, followed and explained", async ({ unstarted, page }) => {
+  const none = "echo 'Slurm accounting storage is disabled' >&2; exit 1";
+  const config = `[ "$2" = config ] && { /usr/bin/scontrol "$@" | sed 's,storage/slurmdbd,storage/none,'; exit; }`;
+  unstarted.write("fault", "");
+  const portal = await withFaults(unstarted, { sacct: none, sacctmgr: none, sshare: none, scontrol: config });
+  await page.goto(portal.link);
+  await page.getByRole("link", { name: "New job" }).click();
+  await field(page, "CPUs").fill("33");
+  await expect(page.getByRole("alert")).toContainText("Partition compute has at most 32 CPUs");
+  await expect(field(page, "Account")).toBeHidden();
+  await expect(field(page, "QoS")).toBeHidden();
 
-  const name = unique("once");
-  const sending = {
-    method: "POST",
-    headers: { "idempotency-key": name },
-    body: { script: `#!/bin/sh\n#SBATCH -J ${name}\n` },
-  };
-  for (const _ of [1, 2])
-    expect((await portal.send("/jobs", sending)).json()).toMatchObject({ code: "outcome_unknown" });
-  const { jobs } = await portal.api<{ jobs: Job[] }>("GET", "/jobs");
-  expect(jobs.filter((job) => job.name === name)).toHaveLength(1);
+  const name = unique("plain");
+  await field(page, "Script").fill(`#!/bin/bash\n#SBATCH -J ${name}\nno-such-program\n`);
+  await button(page, "Submit").click();
+  await expect(page.getByRole("alert")).toContainText("the command no-such-program was not found");
+  await page.goto(`${portal.url}/jobs?scope=history`);
+  await expect(page.getByText("This cluster keeps no accounting")).toBeVisible();
+  await expect(page.getByRole("row", { name })).toContainText("Failed");
+});
+
+test("a Slurm from before 20.02 is asked in its own way, and gives the same jobs", async ({ unstarted }) => {
+  const old = `[ "$1" = -V ] && { echo slurm 18.08.9; exit; }; case "$*" in *:0Z*) exit 1; esac`;
+  unstarted.write("fault", "");
+  const portal = await withFaults(unstarted, { squeue: old });
+  const id = await portal.submit("#SBATCH -J 'a|b' -p gpu --gpus=p100:1 -c 2 --mem-per-cpu=1G\nexit 3");
+  expect(await portal.jobWhen(id, "failed")).toMatchObject({
+    name: "a|b",
+    cpus: 2,
+    memory: 2 ** 31,
+    gpus: 1,
+    gpu_model: "p100",
+    exit: { code: 3 },
+  });
 });

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Visit,
-    jobs::new_key,
     ui::{self, Tone},
 };
 
@@ -28,10 +27,18 @@ pub struct Draft {
     pub verdict: Memo<Verdict>,
     /// The fields whose text cannot be read, and so is not in the script.
     pub unreadable: RwSignal<Vec<Typed>>,
-    /// What was here before another script was opened, and what there is to say about that one.
-    pub opened: RwSignal<(Option<Kept>, Vec<String>)>,
+    pub opened: RwSignal<Opened>,
     /// The same job sent again, after a reload too, has the same key and is not queued twice.
     pub key: StoredValue<String>,
+}
+
+/// The script that was last opened, as it came.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Opened {
+    script: String,
+    pub notes: Vec<String>,
+    /// The user's own work, whose place it took.
+    pub earlier: Option<Kept>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -39,6 +46,10 @@ pub struct Kept {
     script: String,
     folder: String,
     key: String,
+}
+
+fn new_key() -> String {
+    format!("{}-{}", js_sys::Date::now() as u64, (js_sys::Math::random() * 1e15) as u64)
 }
 
 fn storage() -> Option<web_sys::Storage> {
@@ -80,13 +91,14 @@ impl Draft {
     pub fn resume() -> Self {
         let (draft, name) = (Self::of(FIRST_SCRIPT.to_owned()), storage_key());
         Effect::new(move |before: Option<(String, String)>| {
-            let stored = || serde_json::from_str::<Kept>(&storage()?.get_item(&name).ok()??).ok();
-            let restored = before.is_none().then(stored).flatten().inspect(|kept| draft.restore(kept));
+            let stored = || serde_json::from_str::<(Kept, Opened)>(&storage()?.get_item(&name).ok()??).ok();
+            let restored = before.is_none().then(stored).flatten().map(|(kept, opened)| draft.restore(&kept, opened));
             let now = (draft.script.get(), draft.folder.get());
             if restored.is_none() && before.as_ref() != Some(&now) {
                 draft.key.set_value(new_key());
             }
-            storage().map(|storage| storage.set_item(&name, &serde_json::to_string(&draft.kept()).unwrap_or_default()));
+            let all = serde_json::to_string(&(draft.kept(), draft.opened.get())).unwrap_or_default();
+            storage().map(|storage| storage.set_item(&name, &all));
             now
         });
         draft
@@ -96,7 +108,8 @@ impl Draft {
         Kept { script: self.script.get_untracked(), folder: self.folder.get_untracked(), key: self.key.get_value() }
     }
 
-    pub fn restore(self, kept: &Kept) {
+    pub fn restore(self, kept: &Kept, opened: Opened) {
+        self.opened.set(opened);
         self.script.set(kept.script.clone());
         self.folder.set(kept.folder.clone());
         self.key.set_value(kept.key.clone());
@@ -107,8 +120,10 @@ impl Draft {
     }
 
     pub fn open(self, Script { script, workdir, notes }: Script) {
-        let earlier = Some(self.kept()).filter(|kept| ![FIRST_SCRIPT, &script].contains(&kept.script.as_str()));
-        self.opened.set((earlier, notes));
+        let last = self.opened.get_untracked();
+        let own_work =
+            Some(self.kept()).filter(|kept| ![FIRST_SCRIPT, &script, &last.script].contains(&kept.script.as_str()));
+        self.opened.set(Opened { script: script.clone(), notes, earlier: own_work.or(last.earlier) });
         self.script.set(script);
         if !workdir.is_empty() {
             self.folder.set(workdir.spelling());

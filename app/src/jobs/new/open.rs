@@ -11,7 +11,7 @@ use portico_api::{
 use portico_batch::command_line::{CommandLine, Runs};
 use serde::Deserialize;
 
-use super::draft::Draft;
+use super::draft::{Draft, Opened};
 use crate::{
     data::{self, Fetched, TYPING, call},
     links,
@@ -115,11 +115,10 @@ impl Opener {
     pub fn notices(self) -> AnyView {
         let draft = self.draft;
         let opened = move || {
-            let (earlier, notes) = draft.opened.get();
+            let Opened { earlier, notes, .. } = draft.opened.get();
             let undo = earlier.map(|kept| {
                 let back = ui::button("link", "Bring it back", "", move || {
-                    draft.restore(&kept);
-                    draft.opened.set(Default::default());
+                    draft.restore(&kept, Opened::default());
                     self.wants_shell.set(false);
                 });
                 ui::notice(Tone::Plain, "This has taken the place of your earlier draft.", Some(back))

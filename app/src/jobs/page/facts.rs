@@ -57,7 +57,7 @@ pub fn figures(job: Memo<Job>, report: Option<Memo<Report>>) -> AnyView {
         let bar = cost.most.map(|most| ui::bar((cost.so_far * 1e3) as u64, (most * 1e3) as u64));
         Some(ui::figure("Cost", amount(cost.so_far, f64::ceil), format!("{}{most}", cost.unit), bar.into_any()))
     };
-    view! { <div class="figures" hidden=move || job.read().started.is_none()>{used} {time} {cost}</div> }.into_any()
+    view! { <div class="figures">{used} {time} {cost}</div> }.into_any()
 }
 
 pub fn details(job: &Job) -> AnyView {

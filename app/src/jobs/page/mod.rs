@@ -5,17 +5,19 @@ mod facts;
 mod standing;
 mod tabs;
 
+use std::time::Duration;
+
 use icondata_lu::{LuFolder, LuPencil, LuSlidersHorizontal};
 use leptos::prelude::*;
 use portico_api::{
     account::Me,
     events::Topic,
-    jobs::{Action, GetJob, GetJobLog, GetJobReport, Job, JobId},
+    jobs::{Action, GetJob, GetJobLog, GetJobReport, Job, JobId, ListJobs, Scope},
 };
 
 use super::{actions, badge};
 use crate::{
-    data::{Live, for_id},
+    data::{Fetched, Live, for_id},
     frame::Overview,
     links,
     ui::{self, Card, Heading},
@@ -41,8 +43,7 @@ pub fn JobPage() -> impl IntoView {
             let panes =
                 overview.me.show_if_known(move |me| match job.read_untracked().user == me.read_untracked().user {
                     true => tabs::panes(job, log),
-                    false => view! { <p class="card detail">"Only its owner sees a job's output and script here."</p> }
-                        .into_any(),
+                    false => of_someone_else(),
                 });
             view! {
                 {report.show_or(move |report| told(Some(report)), move || told(None))}
@@ -61,6 +62,16 @@ pub fn JobPage() -> impl IntoView {
         }
         .into_any()
     })
+}
+
+fn of_someone_else() -> AnyView {
+    // News of the queue goes only to those who look at it.
+    Fetched::new(
+        || Some(ListJobs { scope: Scope::All, limit: Some(0), ..ListJobs::default() }),
+        &[Topic::Queue],
+        Duration::ZERO,
+    );
+    view! { <p class="card detail">"Only its owner sees a job's output and script here."</p> }.into_any()
 }
 
 fn buttons(job: &Job, me: &Me, is_changing: RwSignal<bool>) -> AnyView {

@@ -3,12 +3,15 @@
 use icondata_lu::{LuRotateCw, LuWrench};
 use leptos::{prelude::*, task::spawn_local};
 use leptos_router::hooks::use_navigate;
-use portico_api::jobs::{ChangeJob, IDEMPOTENCY_HEADER, Job, ListJobs, Report, RetryJob, Scope};
+use portico_api::{
+    encode,
+    jobs::{ChangeJob, IDEMPOTENCY_HEADER, Job, ListJobs, Report, RetryJob, Scope},
+};
 
 use crate::{
     data::{call, call_with_header},
     frame::Toasts,
-    jobs::{estimate, new_key, tone},
+    jobs::{estimate, tone},
     links,
     ui::{self, Tone},
 };
@@ -24,8 +27,7 @@ pub fn notices(job: Memo<Job>, report: Option<Memo<Report>>) -> AnyView {
     let main = move || {
         let (job, Report { diagnosis, retry, change, .. }) = (job.get(), said.get());
         let sentence = diagnosis.or_else(|| job.explanation())?;
-        let action =
-            retry.map(|offer| retry_button(RetryJob { id: job.id.clone(), offer })).or(change.map(change_button));
+        let action = retry.map(|offer| retry_button(&job, offer)).or(change.map(change_button));
         let of_task =
             job.array.as_ref().filter(|_| !job.state.is_waiting()).map(|array| format!("Task {}: ", array.leading));
         let tone = if action.is_some() && job.state.is_final() { Tone::Bad } else { tone(&job) };
@@ -53,11 +55,13 @@ fn tasks(job: &Job) -> Option<AnyView> {
     })
 }
 
-fn retry_button(request: RetryJob) -> AnyView {
-    let (toasts, navigate, key) =
-        (expect_context::<Toasts>(), StoredValue::new(use_navigate()), StoredValue::new(None));
+/// The same offer for the same run has the same key, so it is taken once, whatever happens to the page.
+fn retry_button(job: &Job, offer: String) -> AnyView {
+    let (toasts, navigate) = (expect_context::<Toasts>(), StoredValue::new(use_navigate()));
+    let key = encode(&format!("{} {} {offer}", job.id, job.ended.map_or(0, |at| at.as_second())));
+    let request = RetryJob { id: job.id.clone(), offer };
     ui::icon_button("button", LuRotateCw, request.offer.clone(), move || {
-        let (request, key) = (request.clone(), key.write_value().get_or_insert_with(new_key).clone());
+        let (request, key) = (request.clone(), key.clone());
         spawn_local(async move {
             match call_with_header(request, Some((IDEMPOTENCY_HEADER, &key))).await {
                 Ok(job) => {

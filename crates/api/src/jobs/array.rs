@@ -20,7 +20,7 @@ pub struct Array {
     /// As `--array` takes them.
     #[serde(default)]
     pub failed: String,
-    /// In seconds, of the tasks that are over.
+    /// In seconds, of all its tasks together.
     #[serde(default)]
     pub run_time: u64,
     /// Those that suit at least one task.
@@ -57,7 +57,7 @@ pub(super) fn leading<'a>(tasks: &[&'a Job]) -> Option<&'a Job> {
 }
 
 impl Job {
-    pub fn of_array(tasks: &[&Self]) -> Option<Self> {
+    pub fn of_array(tasks: &[&Self], now: jiff::Timestamp) -> Option<Self> {
         let leading = leading(tasks)?;
         let mut by_state = BTreeMap::new();
         for task in tasks {
@@ -72,7 +72,7 @@ impl Job {
             tasks: counts,
             leading: leading.id.clone(),
             failed: ranges(failed.collect()),
-            run_time: tasks.iter().filter_map(|task| task.run_time(None)).sum(),
+            run_time: tasks.iter().filter_map(|task| task.run_time((!task.state.is_final()).then_some(now))).sum(),
             actions: Action::ALL.into_iter().filter(|action| tasks.iter().any(|task| action.suits(task))).collect(),
         };
         Some(Self { id: leading.id.base().into(), array: Some(array), ..leading.clone() })

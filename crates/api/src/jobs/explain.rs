@@ -36,17 +36,16 @@ impl Job {
             ("failed", Some(Exit::Code(code @ 1..))) => {
                 return Some(format!("Its script ended with exit code {code}."));
             }
-            // slurmstepd's own signal for a step that could not be set up.
-            ("failed", Some(Exit::Signal(53))) => {
+            ("failed", Some(Exit::NOT_LAUNCHED)) => {
                 "Slurm could not start it. Most often the folder for its output is missing or cannot be written."
             }
             ("failed", Some(Exit::Signal(signal))) => return Some(format!("It was killed by signal {signal}.")),
             ("failed", _) => {
                 return Some(self.reason.as_ref().map_or("It failed.".into(), |why| format!("It failed: {why}.")));
             }
-            ("timeout", _) => match self.time_limit.filter(|limit| self.run_time(None) >= Some(*limit)) {
+            ("timeout", _) => match self.time_limit.filter(|_| !self.was_stopped_early()) {
                 Some(limit) => return Some(format!("It reached its time limit of {}.", Minutes((limit / 60) as u32))),
-                None => "It was stopped at a limit on time or budget.",
+                None => "It was stopped before its time limit, as when a budget is spent or a reservation ends.",
             },
             ("out_of_memory", _) => "It needed more memory than it asked for.",
             ("cancelled", _) => "It was cancelled.",
@@ -78,6 +77,11 @@ impl Job {
     pub fn was_queued_between(&self, from: jiff::Timestamp, to: jiff::Timestamp) -> bool {
         let last_seen = self.ended.or(self.started.filter(|_| self.state.is_final()));
         self.submitted.is_none_or(|at| at <= to) && last_seen.is_none_or(|at| at >= from)
+    }
+
+    /// For a job that timed out. Slurm's clocks for a job's start and its limit differ by a moment.
+    pub fn was_stopped_early(&self) -> bool {
+        self.time_limit.zip(self.run_time(None)).is_some_and(|(limit, ran)| ran + 5 < limit)
     }
 
     pub fn is_session(&self) -> bool {
@@ -135,9 +139,9 @@ fn why_waiting(reason: &str) -> String {
         _ if has("Grp") && (has("Minutes") || has("Wall")) && !has("RunMinutes") => {
             "The budget that pays for it is spent."
         }
-        _ if has("PerUser") => "Its owner's other jobs use all that is allowed at once. It starts when they end.",
+        _ if has("PerUser") => "Waiting under a limit on what its owner's jobs may have at once.",
         _ if has("Grp") || has("PerAccount") => {
-            "Its account or QoS uses all that it may. It starts when other jobs end."
+            "Waiting under a limit on what the jobs of its account or QoS may have at once."
         }
         _ => return format!("Waiting: {reason}."),
     };
@@ -153,7 +157,7 @@ mod tests {
         assert!(why_waiting("QOSMaxCpuPerJobLimit").starts_with("It will not start"));
         assert!(why_waiting("QOSMaxJobsPerUserLimit").contains("is running as many"));
         assert!(why_waiting("AssocGrpBillingMinutes").starts_with("The budget"));
-        assert!(why_waiting("AssocGrpCPURunMinutesLimit").ends_with("when other jobs end."));
+        assert!(why_waiting("AssocGrpCPURunMinutesLimit").ends_with("may have at once."));
         assert_eq!(why_waiting("NewInSlurm99"), "Waiting: NewInSlurm99.");
     }
 }

@@ -95,6 +95,9 @@ pub enum Exit {
 }
 
 impl Exit {
+    /// slurmstepd's own signal for a step that could not be set up.
+    pub const NOT_LAUNCHED: Self = Self::Signal(53);
+
     pub fn of(code: i32, signal: i32) -> Self {
         if signal == 0 { Self::Code(code) } else { Self::Signal(signal) }
     }

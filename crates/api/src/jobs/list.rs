@@ -236,8 +236,11 @@ impl Selection<'_> {
         self.0.iter().filter(|(job, _)| !job.state.is_final()).count()
     }
 
-    pub fn page(&self, page: Page) -> Vec<Job> {
-        page.of(&self.0).iter().map(|(job, tasks)| Job::of_array(tasks).unwrap_or_else(|| Job::clone(job))).collect()
+    pub fn page(&self, page: Page, now: Timestamp) -> Vec<Job> {
+        page.of(&self.0)
+            .iter()
+            .map(|(job, tasks)| Job::of_array(tasks, now).unwrap_or_else(|| Job::clone(job)))
+            .collect()
     }
 
     /// Of an array that is one row, only its leading task.
@@ -268,7 +271,9 @@ mod tests {
         };
         let (jobs, request) =
             (in_display_order(rows.map(job).into()), serde_urlencoded::from_str::<ListJobs>(query).unwrap());
-        let page = request.select(&jobs, Timestamp::UNIX_EPOCH).page(Page::new(request.offset, request.limit).unwrap());
+        let page = request
+            .select(&jobs, Timestamp::UNIX_EPOCH)
+            .page(Page::new(request.offset, request.limit).unwrap(), Timestamp::UNIX_EPOCH);
         page.iter().map(|job| job.id.as_str()).collect::<Vec<_>>().join(" ")
     }
 

@@ -4,7 +4,7 @@ use super::{Ceilings, judge, judge_at, place_of, places};
 use crate::{
     Field, Fix, GpuRequest, Options, Request, Verdict,
     policy::{Place, Policy},
-    words::{count, list},
+    words::count,
 };
 
 /// Moving keeps the job as the user sized it, so that comes before shrinking; but not a move that risks preemption.
@@ -54,9 +54,9 @@ fn best_move(request: &Request, options: &Options, policy: &Policy) -> Option<(F
         let overruled = changes.iter().filter(|(name, _)| options.get(name).is_some()).count();
         (place.preemptable(), overruled, changes.len(), place.departures_from_defaults())
     })?;
-    let names = changes.iter().map(|(name, value)| format!("{} {value}", name.replace("qos", "QoS")));
     let risk = if place.preemptable() { " (preemptable)" } else { "" };
-    Some((Fix { label: format!("Use {}{risk}", list(names)), options: changes, ..Fix::default() }, place.preemptable()))
+    let fix = Fix { options: changes, ..Fix::default() };
+    Some((Fix { label: format!("Use {}{risk}", fix.destination()), ..fix }, place.preemptable()))
 }
 
 /// The first of the likely changes that is enough.

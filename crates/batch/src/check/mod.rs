@@ -39,6 +39,7 @@ pub fn check_script(text: &str, policy: &Policy, now: i64) -> Verdict {
         verdict.cost = verdict.cost.zip(part.cost.take()).map(|(sum, cost)| sum.plus(cost));
         verdict.add(part);
     }
+    verdict.problems.extend(header.unreadable_replaced(text));
     verdict.problems.extend(not_for_a_portal(&first, policy));
     verdict.warnings.splice(..0, slips::doubts(text, &header, &policy.home));
     if verdict.is_legal() {

@@ -1,16 +1,19 @@
 //! The `#SBATCH` lines of a script, read as sbatch reads them.
 
-use std::ops::Range;
+use std::{collections::BTreeSet, ops::Range};
 
 use super::{
     MARKER,
     arguments::{Argument, Directive, Quoting, Word, is_space, next_argument, words},
     lines, slips,
 };
-use crate::{Finding, Options};
+use crate::{Field, Finding, Options, Request};
 
 /// So that a script cannot make reading it, or saying what is wrong with it, slow.
 const MOST_WORDS: usize = 4000;
+const MOST_REPLACED: usize = 20;
+/// Slurm's own limit.
+const MOST_PARTS: usize = 128;
 
 pub struct Header {
     /// One for each part of a heterogeneous job, and so usually one.
@@ -47,6 +50,9 @@ impl Header {
                     _ => parts.push(Vec::new()),
                 }
             }
+        }
+        if parts.len() > MOST_PARTS {
+            return Err(Finding::new(Field::Script, format!("A heterogeneous job has at most {MOST_PARTS} parts.")));
         }
         let mut header = Self { parts: Vec::new(), unknown: Vec::new() };
         parts.into_iter().try_for_each(|words| header.add_part(script, words))?;
@@ -87,6 +93,18 @@ impl Header {
     /// Of a heterogeneous job, those of its first part.
     pub fn options(&self) -> Options {
         self.options_of_parts().next().unwrap_or_default()
+    }
+
+    /// sbatch reads each value as it comes to it, also one that a later directive replaces.
+    pub(crate) fn unreadable_replaced(&self, script: &str) -> Option<Finding> {
+        let replaced = self.parts.iter().flat_map(|part| {
+            let mut later = BTreeSet::new();
+            part.iter().rev().filter(move |directive| !later.insert(directive.name))
+        });
+        replaced.take(MOST_REPLACED).find_map(|directive| {
+            let slip = Request::read_values(&Options::default().with([(directive.name, &directive.value)])).err()?;
+            Some(Finding::at(script, directive.span.start, slip.message))
+        })
     }
 
     pub fn spans_of(&self, names: &[&str]) -> Vec<Range<usize>> {

@@ -61,6 +61,14 @@ pub fn set_all<'n, 'v>(script: &str, options: impl IntoIterator<Item = (&'n str,
     options.into_iter().fold(script.to_owned(), |text, (name, value)| set(&text, name, Some(value)))
 }
 
+/// With a comment at the end of an option's line, which moves no line and suits any interpreter that the directive does.
+pub fn remark(script: &str, name: &str, comment: &str) -> String {
+    let span = Header::read(script).ok().and_then(|header| header.spans_of(&[name]).into_iter().next());
+    let Some(line) = span.map(|span| line_around(script, span.end)) else { return script.to_owned() };
+    let (before, after) = script.split_at(line.start + script[line].trim_end_matches('\n').len());
+    format!("{before} # {comment}{after}")
+}
+
 /// With these commands before all others, set off by a blank line.
 pub fn begin_with(script: &str, commands: &str) -> String {
     let head = lines(&script[..header::end(script)]);

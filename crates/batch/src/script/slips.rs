@@ -3,7 +3,7 @@
 use super::{FIRST_LINE, Header, MARKER, header, interpreter, line_around, lines, software, with_first_line};
 use crate::{Field, Finding, Fix, options::Known, words::list};
 
-const DASHES: [char; 5] = ['‐', '‑', '–', '—', '−'];
+pub const DASHES: [char; 5] = ['‐', '‑', '–', '—', '−'];
 const QUOTES: [(char, char); 5] = [('“', '"'), ('”', '"'), ('„', '"'), ('‘', '\''), ('’', '\'')];
 const SPACES: [char; 3] = ['\u{a0}', '\u{202f}', '\u{2009}'];
 /// What Slurm puts in an output file's name in place of each variable.
@@ -90,7 +90,7 @@ pub fn doubts(script: &str, header: &Header, home: &str) -> Vec<Finding> {
     });
     let unknown = header.unknown.iter().take(MOST_OF_A_KIND).map(|word| unknown(script, &word.text, word.span.clone()));
     let curled = curled.take(1).filter_map(|found| typographic(script, found.span.start));
-    let of_lines = [ignored(script), foreign(script), without_module(script)];
+    let of_lines = [ignored(script), foreign(script), without_module(script), software::lacks_conda_hook(script)];
     unknown.chain(unexpanded).chain(curled).chain(of_lines.into_iter().flatten()).collect()
 }
 

@@ -17,7 +17,7 @@ pub fn is_module_name(name: &str) -> bool {
 /// The names that a line loads, each with its place in the script.
 fn loaded_by(offset: usize, line: &str) -> Option<Vec<(Range<usize>, &str)>> {
     let command = line.split(" #").next().filter(|_| line.starts_with('m'))?;
-    let names = match &command.split_whitespace().collect::<Vec<_>>()[..] {
+    let names = match &command.split_ascii_whitespace().collect::<Vec<_>>()[..] {
         ["module" | "ml", "load" | "add", names @ ..] => names.to_vec(),
         _ => return None,
     };
@@ -105,6 +105,20 @@ pub fn lacks_module_command(script: &str) -> Option<Finding> {
     Some(Finding { field: Field::Modules, ..finding.with_fix(fix) })
 }
 
+pub fn lacks_conda_hook(script: &str) -> Option<Finding> {
+    let (line, _) = Environment::Conda.find(script)?;
+    let is_set_up =
+        |(_, line): (_, &str)| ["source ", ". ", "eval "].iter().any(|start| line.trim_start().starts_with(start));
+    if lines(&script[..line.start]).any(is_set_up) {
+        return None;
+    }
+    let fix =
+        Fix::rewriting("Set conda up first", script, &insert_lines(script, line.start, &format!("{CONDA_HOOK}\n")));
+    let finding =
+        Finding::at(script, line.start, "conda activate often fails in a job, whose shell has not set conda up.");
+    Some(Finding { field: Field::Modules, ..finding.with_fix(fix) })
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Environment {
     Conda,
@@ -187,7 +201,7 @@ mod tests {
 
     #[test]
     fn a_scripts_own_way_of_loading_is_kept() {
-        let script = "#!/bin/bash\nml add a  b # why\nmodule load $X\n  module load c\n";
+        let script = "#!/bin/bash\nml add a  b # why\nmodule load $X\nmodule load e\u{a0}f\n  module load c\n";
         assert_eq!(modules(script), ["a", "b"]);
         assert_eq!(add_module(script, "d"), script.replace("  b #", "  b d #"));
     }
@@ -198,6 +212,11 @@ mod tests {
         let script = Environment::Conda.set(&loaded, "torch").unwrap();
         assert!(script.contains(&format!("load Miniforge\n{CONDA_HOOK}\nconda activate torch || exit\n\n# Train")));
         assert_eq!(Environment::Conda.set(&script, "").unwrap(), loaded);
+        let bare = script.replace(&format!("{CONDA_HOOK}\n"), "");
+        assert_eq!(
+            (lacks_conda_hook(&bare).unwrap().fix.unwrap().apply(&bare), lacks_conda_hook(&script)),
+            (script, None)
+        );
     }
 
     #[test]

@@ -25,8 +25,7 @@ const ALLOWED: [&str; 9] = [
     "SLURM_JWT",
 ];
 /// Some commands print these and still exit with 0.
-pub(super) const OUT_OF_REACH: [&str; 5] =
-    ["timed out", "Unable to contact", "slurm_load_", "Connection refused", "Zero Bytes"];
+const OUT_OF_REACH: [&str; 5] = ["timed out", "Unable to contact", "slurm_load_", "Connection refused", "Zero Bytes"];
 /// A configuration that is on a controller which is down, or that has a part missing, fails in other words.
 const UNCONFIGURED: &str = r"DNS SRV lookup failed|(cannot stat|unable to status) file .*/slurm\.conf";
 const CONFIGURATION: [&str; 2] = ["SLURM_CONF", "SLURM_CONF_SERVER"];
@@ -143,15 +142,23 @@ pub(super) fn complaints(name: &str, output: &Output) -> Vec<String> {
     lines.filter(|line| !line.is_empty()).map(str::to_owned).collect()
 }
 
-pub(super) fn failure(name: &str, output: &Output) -> Option<Problem> {
+/// An error if the command did not reach Slurm, whatever else it says.
+pub(super) fn require_answer(name: &str, output: &Output) -> Result<(), Problem> {
+    let line = complaints(name, output).into_iter().find(|line| OUT_OF_REACH.iter().any(|sign| line.contains(sign)));
+    line.map_or(Ok(()), |line| {
+        Err(Problem::new(Code::SchedulerUnavailable, format!("Slurm is not answering ({name}: {line}).")))
+    })
+}
+
+fn failure(name: &str, output: &Output) -> Option<Problem> {
     let complaints = complaints(name, output);
     let saying = |signs: &[&str]| complaints.iter().find(|line| signs.iter().any(|sign| line.contains(sign)));
     let (code, detail) = if saying(&["Invalid job id"]).is_some() {
         (Code::NotFound, "Slurm knows no such job.".to_owned())
     } else if saying(&["permission denied"]).is_some() && name == "scancel" {
         (Code::Forbidden, "Slurm lets only its owner cancel that job.".to_owned())
-    } else if let Some(line) = saying(&OUT_OF_REACH) {
-        (Code::SchedulerUnavailable, format!("Slurm is not answering ({name}: {line})."))
+    } else if let Err(problem) = require_answer(name, output) {
+        return Some(problem);
     } else if !output.status.success() {
         let why = complaints.last().cloned().unwrap_or_else(|| output.status.to_string());
         (Code::SchedulerUnavailable, format!("Slurm's {name} failed: {}.", why.trim_end_matches('.')))

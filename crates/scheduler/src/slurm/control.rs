@@ -6,7 +6,7 @@ use portico_api::{
 };
 use portico_batch::Options;
 
-use super::commands::{Commands, OUT_OF_REACH, complaints, failure};
+use super::commands::{Commands, complaints, require_answer};
 
 /// So that one call stays within its deadline.
 const AT_ONCE: usize = 500;
@@ -52,9 +52,7 @@ pub async fn change(commands: &Commands, ids: &[JobId], options: &Options) -> Re
 async fn scontrol(commands: &Commands, verb: &str, arguments: &[&str]) -> Result<(), Problem> {
     let output = commands.output("scontrol", arguments).await?;
     let mut said = complaints("scontrol", &output);
-    if said.iter().any(|line| OUT_OF_REACH.iter().any(|sign| line.contains(sign))) {
-        return failure("scontrol", &output).map_or(Ok(()), Err);
-    }
+    require_answer("scontrol", &output)?;
     let is_about_a_job = |line: &String| line.contains(" for job ") || line.starts_with(|c: char| c.is_ascii_digit());
     if said.iter().any(is_about_a_job) {
         said.retain(is_about_a_job);

@@ -36,7 +36,7 @@ use portico_host::{Account, Cached, Freshness};
 #[cfg(test)]
 pub(crate) use queue::tests::sample_job;
 
-use self::text::Settings;
+use self::{submit::Search, text::Settings};
 use crate::{Origin, Outputs, Scheduler, Submission};
 
 const CONFIG: Freshness = Freshness::seconds(300, 86_400);
@@ -44,8 +44,6 @@ const CONFIG: Freshness = Freshness::seconds(300, 86_400);
 const PRIVACY: Freshness = Freshness::seconds(60, 60);
 /// The controller's clock may be behind this machine's.
 const SKEW: SignedDuration = SignedDuration::from_secs(60);
-/// Until then, even a job that ended at once is still in the queue at nearly every site.
-const SURELY_QUEUED: SignedDuration = SignedDuration::from_secs(60);
 
 pub(crate) struct Slurm {
     commands: Arc<Commands>,
@@ -67,6 +65,13 @@ impl Slurm {
 
     async fn name(&self) -> Result<String, Problem> {
         Ok(self.config.get_or_last(CONFIG).await?.0.get("ClusterName").to_owned())
+    }
+
+    /// For how long a job that has ended stays in the queue. Zero is for ever.
+    async fn queue_remembers(&self) -> Result<SignedDuration, Problem> {
+        let config = self.config.get_or_last(CONFIG).await?.0;
+        let seconds = config.get("MinJobAge").trim_end_matches(" sec").parse::<u32>().unwrap_or(300);
+        Ok(SignedDuration::from_secs(if seconds == 0 { u32::MAX } else { seconds }.into()))
     }
 
     async fn has_accounting(&self) -> Result<bool, Problem> {
@@ -148,7 +153,7 @@ impl Scheduler for Slurm {
             add_ended(&mut jobs, &history::job(&self.commands, &wanted).await.unwrap_or_default());
         }
         if id.is_array_among(&jobs) {
-            return Ok(Job::of_array(&jobs.iter().collect::<Vec<_>>()));
+            return Ok(Job::of_array(&jobs.iter().collect::<Vec<_>>(), Timestamp::now()));
         }
         Ok(jobs.into_iter().min_by_key(|job| (job.id != *id, job.state.is_final(), job.raw_id)))
     }
@@ -160,12 +165,29 @@ impl Scheduler for Slurm {
     }
 
     async fn tagged(&self, submission: &Submission, since: Timestamp) -> Result<Option<JobId>, Problem> {
-        let (mut jobs, from, now) = (self.queue(Scope::Mine).await?, since - SKEW, Timestamp::now());
-        let queued = jobs.len();
-        if now > since + SURELY_QUEUED {
-            add_ended(&mut jobs, &self.history(from, now).await?.unwrap_or_default());
+        let (mut queued, now) = (self.queue(Scope::Mine).await?, Timestamp::now());
+        queued.retain(|job| job.submitted >= Some(since - SKEW));
+        match submit::find(&self.commands, submission, &queued).await? {
+            Search::Found(job) => return Ok(Some(job.id.base().into())),
+            Search::Missing(_) if now < since + self.queue_remembers().await? => return Ok(None),
+            Search::Missing(_) => {}
         }
-        submit::find(&self.commands, submission, from..since + SKEW * 2, jobs.split_at(queued)).await
+        let no_record = || Problem::new(Code::NotFound, "Without accounting, Slurm no longer knows whether it ran.");
+        let mut ended = self.history(since - SKEW, now).await?.ok_or_else(no_record)?;
+        ended.retain(|job| job.submitted.is_some_and(|at| (since - SKEW..since + SKEW * 2).contains(&at)));
+        ended.retain(|job| queued.iter().all(|other| other.raw_id != job.raw_id));
+        let doubtful = match submit::find(&self.commands, submission, &ended).await? {
+            Search::Found(job) => return Ok(Some(job.id.base().into())),
+            Search::Missing(doubtful) => doubtful,
+        };
+        // Accounting may keep neither comments nor scripts. A job that Portico was told the id of is some other one.
+        for job in doubtful {
+            if !notes::has_script(self.folder().await?, job).await? {
+                let detail = format!("Job {} has its name and time, and may be it.", job.id.base());
+                return Err(Problem::new(Code::NotFound, detail));
+            }
+        }
+        Ok(None)
     }
 
     async fn act(&self, action: Action, ids: &[JobId]) -> Result<(), Problem> {

@@ -122,7 +122,7 @@ fn the_queue_reads_the_same_in_every_release() {
         assert_eq!((failed.billing, failed.memory, failed.run_time(None)), (Some(24), Some(32 << 30), Some(60)));
         assert_eq!(rest.explanation().unwrap(), "It starts when job 40 has succeeded.");
         assert_eq!(
-            Job::of_array(&[failed, rest]).unwrap().array.unwrap().counts(),
+            Job::of_array(&[failed, rest], jiff::Timestamp::MAX).unwrap().array.unwrap().counts(),
             "14 tasks: 1 failed and 13 waiting"
         );
         assert_eq!((part.id.as_str(), part.started, part.expected_start.unwrap().as_second()), ("50+1", None, 9000));

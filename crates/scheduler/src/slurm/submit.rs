@@ -1,11 +1,10 @@
 //! Submission with sbatch.
 
-use std::{io, ops::Range, path::Path, process::Output, time::Duration};
+use std::{io, path::Path, process::Output, time::Duration};
 
-use jiff::Timestamp;
 use portico_api::{
     Code, Problem,
-    jobs::{Job, JobId, Submitted},
+    jobs::{Job, Submitted},
 };
 use portico_batch::{Field, Finding, Options, script};
 use portico_host::{Environment, blocking, command};
@@ -17,6 +16,9 @@ use super::{
 use crate::{Submission, TAG};
 
 const SUBMIT_TIMEOUT: Duration = Duration::from_secs(45);
+
+const ANSWER_LOST: [&str; 6] =
+    ["timed out", "Zero Bytes", "Unable to contact", "receive failure", "shutdown failure", "Connection reset"];
 
 /// Variables that sbatch lets override a script. Here the script wins, since it is what the user sees and was checked.
 const VARIABLES: [(&str, &str); 13] = [
@@ -61,7 +63,7 @@ pub async fn submit(
     match options.get("comment") {
         None => drop(sbatch.arg(format!("--comment={}", job.tag))),
         Some(comment) if comment == job.tag => {}
-        Some(_) => text += &format!("\n# {}\n", job.tag),
+        Some(_) => text = script::remark(&text, "comment", &job.tag),
     }
     sbatch.arg("--parsable").current_dir(&job.workdir).env("PWD", &job.workdir);
     let submitted = outcome(command::run(sbatch, text.as_bytes(), SUBMIT_TIMEOUT).await)?;
@@ -96,12 +98,12 @@ fn outcome(result: io::Result<Output>) -> Result<Submitted, Problem> {
         return Ok(Submitted { id: stdout.lines().rev().find_map(id_in).ok_or_else(unknown)?.into(), notes });
     }
     let said = notes.join(". ").replace("Batch job submission failed: ", "");
-    // A wrapper that was killed says nothing.
-    if said.contains("timed out") || said.contains("Zero Bytes") || output.status.code().is_none() {
-        return Err(unknown());
-    }
-    if said.contains("Unable to contact") {
+    // Only a failure to connect shows that nothing was sent. A wrapper that was killed says nothing.
+    if said.contains("connect failure") || said.contains("Connection refused") {
         return Err(Problem::new(Code::SchedulerUnavailable, format!("Slurm is not answering (sbatch: {said}).")));
+    }
+    if ANSWER_LOST.iter().any(|sign| said.contains(sign)) || output.status.code().is_none() {
+        return Err(unknown());
     }
     Err(Problem::refused(vec![Finding::new(
         Field::Script,
@@ -109,40 +111,38 @@ fn outcome(result: io::Result<Output>) -> Result<Submitted, Problem> {
     )]))
 }
 
-/// `sent` is when the submission can have reached the controller.
-pub async fn find(
-    commands: &Commands,
-    submission: &Submission,
-    sent: Range<Timestamp>,
-    (queued, ended): (&[Job], &[Job]),
-) -> Result<Option<JobId>, Problem> {
-    let (tag, options) = (submission.tag.as_str(), script::options(&submission.script).unwrap_or_default());
-    let recent = || queued.iter().chain(ended).filter(|job| job.submitted >= Some(sent.start));
-    let mut found = recent().find(|job| job.comment.as_deref() == Some(tag));
-    let mut alike: Vec<_> =
-        recent().filter(|job| job.comment.is_some() && job.comment.as_deref() == options.get("comment")).collect();
-    alike.sort_by_key(|job| job.id.base());
-    alike.dedup_by_key(|job| job.id.base());
-    let mut unreadable = Vec::new();
-    for job in alike {
-        match notes::stored_script(commands, job).await? {
-            Some(script) if script.trim_end().ends_with(tag) => found = Some(job),
-            Some(_) => {}
-            None => unreadable.push(job),
-        }
-    }
-    // Accounting may keep neither comments nor scripts. A job of that name and time is then taken to be the one.
-    let is_like = |job: &&Job| {
-        job.name == options.get("job-name").unwrap_or("sbatch") && job.submitted.is_some_and(|at| sent.contains(&at))
-    };
-    let untagged = ended.iter().filter(|job| job.comment.is_none()).chain(unreadable);
-    Ok(found.or(untagged.into_iter().find(is_like)).map(|job| job.id.base().into()))
+pub enum Search<'a> {
+    Found(&'a Job),
+    /// With the jobs of the same name whose tag cannot be seen.
+    Missing(Vec<&'a Job>),
 }
 
-pub fn without_tag(script: &str) -> &str {
-    let last =
-        script.trim_end().rsplit_once("\n# ").filter(|(_, last)| last.starts_with(TAG) && !last.contains([' ', '\n']));
-    last.map_or(script, |(own, _)| own)
+pub async fn find<'a>(commands: &Commands, submission: &Submission, jobs: &'a [Job]) -> Result<Search<'a>, Problem> {
+    let (tag, options) = (submission.tag.as_str(), script::options(&submission.script).unwrap_or_default());
+    if let Some(job) = jobs.iter().find(|job| job.comment.as_deref() == Some(tag)) {
+        return Ok(Search::Found(job));
+    }
+    let mut alike: Vec<_> =
+        jobs.iter().filter(|job| job.comment.is_none() || job.comment.as_deref() == options.get("comment")).collect();
+    alike.retain(|job| job.name == options.get("job-name").unwrap_or("sbatch"));
+    alike.sort_by_key(|job| job.id.base());
+    alike.dedup_by_key(|job| job.id.base());
+    let mut doubtful = Vec::new();
+    for job in alike {
+        match if job.comment.is_some() { notes::stored_script(commands, job).await? } else { None } {
+            Some(script) if script.contains(tag) => return Ok(Search::Found(job)),
+            Some(_) => {}
+            None => doubtful.push(job),
+        }
+    }
+    Ok(Search::Missing(doubtful))
+}
+
+pub fn without_tag(script: &str) -> String {
+    match script.split_once(&format!(" # {TAG}")) {
+        Some((before, after)) => before.to_owned() + after.trim_start_matches(|c: char| c.is_ascii_hexdigit()),
+        None => script.to_owned(),
+    }
 }
 
 #[cfg(test)]
@@ -165,9 +165,12 @@ mod tests {
     }
 
     #[test]
-    fn a_time_out_is_not_a_refusal() {
-        let stderr = "sbatch: error: Batch job submission failed: Socket timed out on send/recv operation\n";
-        assert_eq!(sbatch(1, "", stderr).unwrap_err().code, Code::OutcomeUnknown);
+    fn only_a_failure_to_connect_is_certain_to_have_queued_nothing() {
+        let code =
+            |why| sbatch(1, "", &format!("sbatch: error: Batch job submission failed: {why}\n")).unwrap_err().code;
+        let lost = ["Socket timed out on send/recv operation", "Unable to contact slurm controller (receive failure)"];
+        assert_eq!(lost.map(code), [Code::OutcomeUnknown; 2]);
+        assert_eq!(code("Unable to contact slurm controller (connect failure)"), Code::SchedulerUnavailable);
     }
 
     #[test]

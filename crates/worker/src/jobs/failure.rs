@@ -6,12 +6,8 @@ use portico_batch::{
     size::Mebibytes,
 };
 
-/// Slurm checks time limits only every half minute, and some sites' clocks disagree a little.
-const TIME_SLACK_SECONDS: u64 = 5;
 const OUT_OF_MEMORY: [&str; 5] =
     ["oom-kill", "oom_kill", "Exceeded job memory limit", "exceeded memory limit", "Out Of Memory"];
-/// slurmstepd's own signal for a step that could not be set up.
-const NOT_LAUNCHED: Exit = Exit::Signal(53);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Cause {
@@ -29,21 +25,25 @@ pub enum Cause {
 }
 
 pub fn cause(job: &Job, steps: &[Step], log: &str) -> Option<Cause> {
-    let says =
-        |signs: &[&str]| log.lines().any(|line| line.contains("error") && signs.iter().any(|sign| line.contains(sign)));
-    let step_ran_out = steps.iter().any(|step| step.state.as_str() == "out_of_memory");
+    // A job may survive a step that ran out of memory, so only its last words and its last step count.
+    let says = |last| {
+        log.lines()
+            .rev()
+            .take(last)
+            .any(|line| line.contains("error") && OUT_OF_MEMORY.iter().any(|sign| line.contains(sign)))
+    };
+    let last_steps = [steps.iter().find(|step| step.id == "batch"), steps.last()];
+    let step_ran_out = last_steps.into_iter().flatten().any(|step| step.state.as_str() == "out_of_memory");
     match job.state.as_str() {
         "out_of_memory" => Some(Cause::Memory),
-        "timeout"
-            if job.time_limit.zip(job.run_time(None)).is_some_and(|(limit, ran)| ran + TIME_SLACK_SECONDS < limit) =>
-        {
-            Some(Cause::Budget)
-        }
+        "timeout" if job.was_stopped_early() => Some(Cause::Budget),
         "timeout" => Some(Cause::Time),
         "preempted" => Some(Cause::Preempted),
         "node_fail" | "boot_fail" => Some(Cause::NodeFailed),
-        "failed" | "cancelled" if step_ran_out || says(&OUT_OF_MEMORY) => Some(Cause::Memory),
-        "failed" if job.exit == Some(NOT_LAUNCHED) => Some(Cause::NotLaunched),
+        "failed" if step_ran_out || says(30) => Some(Cause::Memory),
+        // Older releases cancel a job that they find over its limit.
+        "cancelled" if log.contains("Exceeded job memory limit") && says(8) => Some(Cause::Memory),
+        "failed" if job.exit == Some(Exit::NOT_LAUNCHED) => Some(Cause::NotLaunched),
         "failed" => in_log(log, job.exit),
         _ => None,
     }
@@ -104,7 +104,7 @@ impl Cause {
                 let account =
                     job.account.as_ref().map_or("its account".to_owned(), |account| format!("account {account}"));
                 format!(
-                    "The job was stopped{after}, before its time limit. Slurm does that when the budget of {account} is spent."
+                    "The job was stopped{after}, before its time limit. Slurm does that when the budget of {account} is spent, or a reservation ends."
                 )
             }
             Self::GpuMemory => {
@@ -115,10 +115,7 @@ impl Cause {
                 let nodes = job.nodes.as_ref().map(|nodes| format!(" ({nodes})")).unwrap_or_default();
                 format!("The job was lost{after} because a machine that it ran on{nodes} failed or was restarted.")
             }
-            Self::NotLaunched => {
-                "Slurm could not start the job. Most often the folder for its output is missing or cannot be written."
-                    .to_owned()
-            }
+            Self::NotLaunched => job.explanation().unwrap_or_default(),
             Self::Module(name) => {
                 format!("The job failed, and its log says that the module {name} could not be loaded.")
             }

@@ -2,7 +2,6 @@
 
 use std::{
     collections::VecDeque,
-    fs,
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
@@ -52,7 +51,7 @@ impl Ledger {
         let write = move || {
             let folder = own_path.parent()?;
             if is_due {
-                tidy(folder);
+                private::remove_older(folder, KEPT_FOR);
             }
             private::folder(folder).and_then(|()| private::write_json(&own_path, &own)).ok()
         };
@@ -66,17 +65,5 @@ impl Ledger {
     pub async fn remove(&mut self, path: &Path) {
         self.unwritten.retain(|(own, _)| own != path);
         tokio::fs::remove_file(path).await.ok();
-    }
-}
-
-fn tidy(folder: &Path) {
-    for file in fs::read_dir(folder).into_iter().flatten().flatten() {
-        if file
-            .metadata()
-            .and_then(|status| status.modified())
-            .is_ok_and(|at| at.elapsed().is_ok_and(|age| age > KEPT_FOR))
-        {
-            fs::remove_file(file.path()).ok();
-        }
     }
 }

@@ -1,5 +1,6 @@
 //! Checks, submits, follows and controls the user's batch jobs.
 
+mod charge;
 mod control;
 mod failure;
 mod find;

@@ -12,20 +12,18 @@ use portico_api::{
     Code, Problem,
     account::SchedulerKind,
     events::Topic,
-    jobs::{GetJobReport, GetJobSteps, Job, Report, RetryJob, Spending, Steps, SubmitJob, Submitted},
+    jobs::{GetJobReport, GetJobSteps, Job, Report, RetryJob, Steps, SubmitJob, Submitted},
     serve::Routes,
 };
 use portico_batch::{
-    Tres, cost,
     duration::brief,
-    hosts,
-    policy::{Place, Policy},
     words::{count, list},
 };
 use portico_host::{Freshness, News, blocking, lock};
 use tokio::time::Instant;
 
 use super::{
+    charge,
     failure::{self, Cause},
     find::{ONE_JOB, find_or_last, single},
     output,
@@ -40,7 +38,9 @@ use crate::{Shared, Worker};
 const FOR_REPORT: Freshness = Freshness::seconds(30, 30);
 const SAMPLE_SOONEST: Duration = Duration::from_secs(3);
 const SAMPLE_SLOWEST: Duration = Duration::from_secs(30);
-const WHILE_WAITING: Duration = Duration::from_secs(60);
+const WHILE_WAITING: Duration = Duration::from_secs(120);
+/// For a job's processes to die, and for a file server whose clock is ahead.
+const LAST_WORDS: Duration = Duration::from_secs(60);
 const WHILE_SETTLING: Duration = Duration::from_secs(2);
 
 pub fn routes() -> Router<Arc<Worker>> {
@@ -71,9 +71,7 @@ async fn get_steps(State(worker): Shared, request: GetJobSteps) -> Result<Steps,
 }
 
 async fn get_report(State(worker): Shared, request: GetJobReport) -> Result<Report, Problem> {
-    let known = find_or_last(&worker, &request.id, FOR_REPORT).await?;
-    let whole =
-        if known.state.as_str() == "running" { known } else { find_or_last(&worker, &request.id, ONE_JOB).await? };
+    let whole = find_or_last(&worker, &request.id, FOR_REPORT).await?;
     if whole.user != worker.account.name {
         return Ok(Report::default());
     }
@@ -92,6 +90,8 @@ async fn get_report(State(worker): Shared, request: GetJobReport) -> Result<Repo
             (report.diagnosis, report.retry) = (Some(cause.describe(&job)), retry.map(|retry| retry.label));
         }
         report.notes.extend(earlier_runs(&steps));
+        let overwritten = "Its output file has been written to since it ended, perhaps by another job.";
+        report.notes.extend(is_overwritten(&worker, &job).await.then(|| overwritten.to_owned()));
         usage::of_finished(&job, &steps.steps)
     } else {
         let pause = (since(job.started) / 10).clamp(SAMPLE_SOONEST, SAMPLE_SLOWEST);
@@ -101,12 +101,19 @@ async fn get_report(State(worker): Shared, request: GetJobReport) -> Result<Repo
         usage
     };
     (report.busy_cpus, report.memory) = (usage.busy_cpus, usage.memory);
-    report.cost = policy.and_then(|policy| spending(&whole, &policy));
+    report.cost = policy
+        .and_then(|policy| charge::spending(&whole, &policy))
+        .filter(|cost| job.started.is_some() || cost.so_far > 0.0);
     Ok(report)
 }
 
 fn since(moment: Option<Timestamp>) -> Duration {
     moment.and_then(|moment| Timestamp::now().duration_since(moment).try_into().ok()).unwrap_or_default()
+}
+
+async fn is_overwritten(worker: &Worker, job: &Job) -> bool {
+    let last_write = output::last_write(worker, job).await.filter(|_| job.started.is_some());
+    last_write.zip(job.ended).is_some_and(|(written, ended)| written > ended + LAST_WORDS)
 }
 
 fn earlier_runs(steps: &Steps) -> Option<String> {
@@ -120,12 +127,7 @@ fn earlier_runs(steps: &Steps) -> Option<String> {
 /// A job that is busy, and has written nothing for most of its run or for ten minutes.
 async fn silence(worker: &Worker, job: &Job, usage: Usage) -> Option<String> {
     usage.busy_cpus.filter(|busy| *busy >= 0.2)?;
-    let outputs = output::outputs(worker, job).await.ok().filter(|outputs| !outputs.output.starts_with("/dev"))?;
-    let last_write = move || {
-        let paths = [&outputs.output].into_iter().chain(&outputs.errors);
-        Ok(paths.filter_map(|path| path.metadata().ok()?.modified().ok()?.elapsed().ok()).min())
-    };
-    let (silent, running) = (blocking(last_write).await.ok()??, since(job.started));
+    let (silent, running) = (since(Some(output::last_write(worker, job).await?)), since(job.started));
     (silent >= (running / 2).clamp(Duration::from_secs(30), Duration::from_secs(600))).then(|| {
         format!(
             "It is busy, and has written nothing for {}. Its output may be buffered: python -u or stdbuf -oL would show it at once.",
@@ -134,49 +136,13 @@ async fn silence(worker: &Worker, job: &Job, usage: Usage) -> Option<String> {
     })
 }
 
-pub fn place_of<'a>(job: &Job, policy: &'a Policy) -> Place<'a> {
-    let partition = job.partition.as_deref().and_then(|names| names.split(',').next());
-    Place {
-        policy,
-        association: job.account.as_ref().and_then(|account| policy.association(account, partition)),
-        partition: policy.partitions.iter().find(|found| Some(&*found.name) == partition),
-        qos: job.qos.as_ref().and_then(|name| policy.qos_named(name)),
-    }
-}
-
-/// Of an array: its tasks that are over, at the rate of the one that stands for it.
-fn spending(job: &Job, policy: &Policy) -> Option<Spending> {
-    let mut tres = Tres::default();
-    let amounts = [
-        (Tres::BILLING, job.billing.or(job.cpus)),
-        (Tres::CPU, job.cpus),
-        (Tres::NODE, job.node_count),
-        (Tres::MEMORY, job.memory.map(|bytes| bytes >> 20)),
-    ];
-    amounts
-        .into_iter()
-        .filter_map(|(name, amount)| Some((name, amount?)))
-        .for_each(|(name, amount)| tres.set(name, amount));
-    tres.set_gpus(&job.gpu_model, job.gpus);
-    tres.get(Tres::BILLING)?;
-    let nodes = hosts::expand(job.nodes.as_ref().filter(|_| job.started.is_some())?).unwrap_or_default();
-    let shapes = policy.shapes.iter().filter(|shape| nodes.iter().any(|name| shape.has_node(name)));
-    let per_second = cost::hourly(&tres, shapes, place_of(job, policy)) / 3600.0;
-    let own = job.run_time(Some(Timestamp::now()))?;
-    let (seconds, tasks) = match &job.array {
-        Some(array) => (array.run_time, array.size()),
-        None => (own, 1),
-    };
-    let most = job.time_limit.map(|limit| limit as f64 * tasks as f64 * per_second);
-    Some(Spending { so_far: seconds as f64 * per_second, most, unit: cost::unit(policy) })
-}
-
 async fn post_mortem(worker: &Worker, whole: &Job) -> Option<(Cause, Option<Retry>)> {
     let job = single(whole);
     let (steps, logs, policy) =
         tokio::join!(usage::steps(worker, &job), output::logs(worker, &job), worker.facts.any_policy());
+    let logs = if is_overwritten(worker, &job).await { None } else { logs.ok() };
     let texts =
-        logs.ok().into_iter().flat_map(|logs| [Some(logs.output), logs.errors]).flatten().filter_map(|log| log.excerpt);
+        logs.into_iter().flat_map(|logs| [Some(logs.output), logs.errors]).flatten().filter_map(|log| log.excerpt);
     let (steps, log) = (steps.unwrap_or_default(), texts.map(|excerpt| excerpt.text + "\n").collect::<String>());
     let cause = failure::cause(&job, &steps.steps, &log)?;
     let retry = async {

@@ -47,7 +47,7 @@ pub fn offer(
             None => (mended, String::new()),
             Some(problem) => {
                 let fix = problem.fix.filter(|fix| is_safe_move(fix, &mended, policy))?;
-                (fix.apply(&mended), fix.label.replacen("Use", " on", 1))
+                (fix.apply(&mended), format!(" on {}", fix.destination()))
             }
         };
         Some(Retry { label: format!("Retry{suffix}{}{moved}", mend.label), script })
@@ -85,11 +85,12 @@ fn mends(
                 .map(|time| Fix::setting(format!(" with {time}"), "time", time.to_slurm()))
                 .collect();
         }
+        Cause::Budget if place.and_then(budget_left).is_none() => None,
         Cause::Budget => return other_accounts(&options, job, policy),
         Cause::Preempted => {
             let safe =
                 move_to_safety(&options, policy).filter(|fix| fix.options.iter().all(|(name, _)| name != "account"));
-            Some(safe.map_or_else(Fix::default, |fix| Fix { label: fix.label.replacen("Use", " on", 1), ..fix }))
+            Some(safe.map_or_else(Fix::default, |fix| Fix { label: format!(" on {}", fix.destination()), ..fix }))
         }
         Cause::NodeFailed | Cause::NotLaunched => Some(Fix::default()),
         Cause::Command(name) if name == "module" => {

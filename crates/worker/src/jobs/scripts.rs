@@ -29,8 +29,7 @@ pub const CLEANED: &str = "Windows line ends or a byte-order mark were removed."
 pub type Known = Shelf<u32, Origin, 4>;
 
 pub fn routes() -> Router<Arc<Worker>> {
-    let open = async |State(worker): Shared, request: OpenScript| read_script(worker.resolve(&request.path)).await;
-    Router::new().json(open).json(get_script)
+    Router::new().json(open_script).json(get_script)
 }
 
 /// Its folder is the one that the file is in.
@@ -59,6 +58,18 @@ pub async fn read_script(path: PathBuf) -> Result<Script, Problem> {
     .await
 }
 
+/// sbatch would name the job after its file, which it is not given here.
+async fn open_script(State(worker): Shared, OpenScript { path }: OpenScript) -> Result<Script, Problem> {
+    let file = read_script(worker.resolve(&path)).await?;
+    let lacks_name = file.script.starts_with("#!")
+        && script::options(&file.script).is_ok_and(|options| options.get("job-name").is_none());
+    Ok(if lacks_name {
+        Script { script: script::set(&file.script, "job-name", Some(&path.name())), ..file }
+    } else {
+        file
+    })
+}
+
 async fn get_script(State(worker): Shared, request: GetJobScript) -> Result<Script, Problem> {
     let job = find_or_last(&worker, &request.id, ONE_JOB).await?;
     require_own(&worker, &job)?;
@@ -81,6 +92,15 @@ pub async fn of_job(worker: &Worker, job: &Job) -> Result<(Script, bool), Proble
     let (text, note) = match (origin.whole_script(job), &line) {
         (Some(text), None) if origin.is_foreign => {
             (text, Some("Any arguments that the script was given are not on record.".to_owned()))
+        }
+        (Some(text), Some(line)) if matches!(&line.runs, Runs::Script { arguments, .. } if arguments.contains(' ')) => {
+            (
+                text,
+                Some(
+                    "Slurm records a script's arguments without their quotes, so check the line with set --."
+                        .to_owned(),
+                ),
+            )
         }
         (Some(text), _) => (text, None),
         (None, line) => {

@@ -16,7 +16,7 @@ use portico_batch::{
     policy::Policy,
     script,
 };
-use portico_host::random_hex;
+use portico_host::{blocking, random_hex};
 use portico_scheduler::{Submission, TAG};
 use sha2::{Digest, Sha256};
 
@@ -52,10 +52,13 @@ async fn check_job(State(worker): Shared, request: CheckJob) -> Result<Verdict, 
 }
 
 async fn within_limits(worker: &Worker, script: &str) -> Result<Verdict, Problem> {
-    let check = |policy: Arc<Policy>| check_script(script, &policy, Timestamp::now().as_second());
-    let verdict = check(worker.facts.policy().await?);
+    let check = |policy: Arc<Policy>| {
+        let script = script.to_owned();
+        blocking(move || Ok(check_script(&script, &policy, Timestamp::now().as_second())))
+    };
+    let verdict = check(worker.facts.policy().await?).await?;
     let may_have_changed = verdict.problems.iter().any(|problem| problem.field != Field::Script);
-    if may_have_changed { Ok(check(worker.facts.newest_policy().await?)) } else { Ok(verdict) }
+    if may_have_changed { check(worker.facts.newest_policy().await?).await } else { Ok(verdict) }
 }
 
 pub async fn submit(worker: Arc<Worker>, headers: &HeaderMap, request: SubmitJob) -> Result<Submitted, Problem> {
@@ -94,7 +97,17 @@ async fn once(
         Submission { script: script::clean(&request.script), workdir, takes_user_defaults: true, tag: String::new() };
     let earlier = match ledger.read(&of_intent).await {
         Some(earlier) => {
-            of_earlier_try(worker, &Submission { tag: earlier.tag, ..submission.clone() }, earlier.at).await?
+            match of_earlier_try(worker, &Submission { tag: earlier.tag, ..submission.clone() }, earlier.at).await {
+                Err(problem) if problem.code == Code::NotFound => {
+                    ledger.remove(&of_intent).await;
+                    let detail = format!(
+                        "Your earlier try got no answer. {} To queue it anew, submit it once more.",
+                        problem.detail
+                    );
+                    return Err(Problem::new(Code::OutcomeUnknown, detail));
+                }
+                found => found?,
+            }
         }
         None => None,
     };
@@ -126,9 +139,10 @@ async fn of_earlier_try(worker: &Worker, submission: &Submission, at: Timestamp)
     let unknown =
         |why: String| Problem::new(Code::OutcomeUnknown, format!("Your earlier try may yet be queued. {why}"));
     let left = (at + MAY_ARRIVE_FOR).duration_since(Timestamp::now()).as_secs();
-    match worker.scheduler.tagged(submission, at).await.map_err(|problem| unknown(problem.detail))? {
-        None if left > 0 => Err(unknown(format!("If it is not in {left} s, submitting it again sends it anew."))),
-        found => Ok(found),
+    match worker.scheduler.tagged(submission, at).await {
+        Ok(None) if left > 0 => Err(unknown(format!("If it is not in {left} s, submitting it again sends it anew."))),
+        Err(problem) if problem.code != Code::NotFound => Err(unknown(problem.detail)),
+        found => found,
     }
 }
 

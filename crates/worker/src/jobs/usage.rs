@@ -48,7 +48,14 @@ pub async fn steps(worker: &Worker, job: &Job) -> Result<Arc<Steps>, Problem> {
         async move { scheduler.steps(&job).await }
     });
     let is_lasting = job.state.is_waiting() || cached.latest().is_some_and(|steps| is_settled(job, &steps));
-    cached.get(Freshness::within(Duration::from_secs(if is_lasting { 600 } else { 1 }))).await
+    let seconds = if is_lasting {
+        600
+    } else if job.state.is_final() {
+        1
+    } else {
+        30
+    };
+    cached.get(Freshness::seconds(seconds, seconds)).await
 }
 
 /// Steps usually run one after another, so the peak is that of the largest.

@@ -11,10 +11,14 @@ use portico_batch::{
 };
 use portico_host::{Freshness, Shelf};
 
-use super::{report::place_of, scripts};
+use super::{
+    charge::{recorded_place, spending},
+    find::single,
+    scripts,
+};
 use crate::Worker;
 
-const LATELY: Freshness = Freshness::seconds(50, 50);
+const LATELY: Freshness = Freshness::seconds(100, 100);
 /// A word in Slurm's reason, and the resource that it stands for.
 const RESOURCES: [(&str, &str); 5] =
     [("cpu", Tres::CPU), ("mem", Tres::MEMORY), ("node", Tres::NODE), ("gres", Tres::GPU), ("billing", Tres::BILLING)];
@@ -28,7 +32,7 @@ pub async fn explain(worker: &Worker, job: &Job) -> (Option<String>, Change) {
     let (Some(reason), Ok(policy)) = (job.reason.as_deref(), worker.facts.any_policy().await) else {
         return (None, None);
     };
-    let (place, has) = (place_of(job, &policy), |word| reason.contains(word));
+    let (place, has) = (recorded_place(job, &policy), |word| reason.contains(word));
     let sentence = match reason {
         _ if job.is_stuck() && !has("Dependency") => return stuck(worker, job, &policy).await.unwrap_or_default(),
         _ if has("aintenance") => return maintenance(worker, job, &policy).await.unwrap_or_default(),
@@ -37,7 +41,11 @@ pub async fn explain(worker: &Worker, job: &Job) -> (Option<String>, Change) {
             format!("{owner} allows you {} running at once. It starts when one ends.", count(most, "job"))
         }),
         _ if has("Grp") && has("Minutes") && !has("RunMinutes") => Some(budget(job, place)),
-        _ if has("PerUser") || has("PerAccount") || has("Grp") => at_once(job, reason, place),
+        _ if has("PerUser") || has("PerAccount") || has("Grp") => match stuck(worker, job, &policy).await {
+            // It may be over the limit all by itself.
+            Some(never) => return never,
+            None => at_once(job, reason, place),
+        },
         _ => None,
     };
     (sentence, None)
@@ -52,7 +60,7 @@ fn as_change(job: &Job, fix: Option<Box<portico_batch::Fix>>) -> Change {
 async fn stuck(worker: &Worker, job: &Job, policy: &Policy) -> Option<(Option<String>, Change)> {
     let verdict = check(&scripts::options_of(worker, job).await.ok()?, policy);
     let Some(problem) = verdict.problems.into_iter().next() else {
-        return Some((Some(verdict.warnings.into_iter().next()?.message), None));
+        return Some((Some(verdict.warnings.into_iter().next().filter(|_| job.is_stuck())?.message), None));
     };
     let rule = problem.message.split(", so this job").next().unwrap_or_default().trim_end_matches('.');
     Some((Some(format!("It will never start as it is. {rule}.")), as_change(job, problem.fix)))
@@ -96,7 +104,7 @@ async fn in_line(worker: &Worker, job: &Job) -> Option<String> {
 
 fn budget(job: &Job, place: Place) -> String {
     let (account, unit) = (job.account.as_deref().unwrap_or_default(), cost::unit(place.policy));
-    let most = job.billing.zip(job.time_limit).map(|(rate, seconds)| rate as f64 * seconds as f64 / 3600.0);
+    let most = spending(&single(job), place.policy).and_then(|spending| spending.most);
     match cost::budget_left(place).zip(most).filter(|(left, most)| left < most) {
         Some((left, most)) => format!(
             "It waits until account {account} has more budget: {} {unit} are left, and it can cost {}.",

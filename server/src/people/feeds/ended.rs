@@ -1,6 +1,6 @@
 //! Someone's jobs of the last day. Accounting is asked once; from then on the queue shows each job end.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{cmp::Reverse, collections::HashSet, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use portico_api::jobs::{RECENT, add_ended, in_display_order};
@@ -44,8 +44,12 @@ impl Ended {
 
     fn rebuild(&mut self) {
         let (mut jobs, since) = (self.queued.to_vec(), Timestamp::now() - RECENT);
-        add_ended(&mut jobs, &self.history);
-        add_ended(&mut jobs, &self.all);
+        // A job that was requeued has ended more than once.
+        let mut ended: Vec<_> =
+            self.all.iter().chain(&*self.history).filter(|job| job.state.is_final()).cloned().collect();
+        ended.sort_by_key(|job| (job.raw_id, Reverse(job.ended)));
+        ended.dedup_by_key(|job| job.raw_id);
+        add_ended(&mut jobs, &ended);
         jobs.retain(|job| job.was_queued_between(since, Timestamp::MAX));
         self.all = in_display_order(jobs).into();
     }

@@ -49,8 +49,12 @@ pub(super) struct Feeds {
     own: Common,
     my_jobs: Cached<Jobs>,
     history: Cached<Vec<Job>>,
+    /// When accounting last failed, or kept a list waiting in vain.
+    history_failed: Mutex<Option<Instant>>,
     ended: Mutex<Ended>,
-    accounting: Shelf<ReadAccounting, Option<Vec<Job>>, 1>,
+    accounting: Shelf<ReadAccounting, Option<Vec<Job>>, 3>,
+    /// What accounting said, the jobs of the last day, and the list that was last made of the two.
+    merged: Mutex<(Arc<Option<Vec<Job>>>, Jobs, Jobs)>,
     tiles: Cached<Arc<TileList>>,
     was_told_stale: AtomicBool,
     /// A page has shown everyone's jobs since they last changed.
@@ -73,6 +77,8 @@ impl Feeds {
             history: feed(worker, ReadHistory {}, at_once, news.announcer(Topic::Jobs)),
             tiles: feed(worker, ListTiles {}, at_once, news.announcer(Topic::Tiles)),
             ended: Mutex::default(),
+            history_failed: Mutex::default(),
+            merged: Mutex::default(),
             accounting: Shelf::default(),
             was_told_stale: AtomicBool::default(),
             jobs_changed: Mutex::default(),

@@ -23,7 +23,7 @@ use portico_api::{
     sessions::{ListTiles, TileList},
 };
 use portico_host::{Freshness, blocking, lock};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::{AS_POLLED, HISTORY, export, source::Jobs};
 use crate::{auth::Caller, front::Front, people::Person, worker};
@@ -31,6 +31,7 @@ use crate::{auth::Caller, front::Front, people::Person, worker};
 const QUICK_PATIENCE: Duration = Duration::from_millis(10);
 /// A hung accounting database must not hold up the live queue.
 const HISTORY_PATIENCE: Duration = Duration::from_secs(3);
+const AFTER_FAILURE: Duration = Duration::from_secs(60);
 const ACCOUNTING: Freshness = Freshness::seconds(60, 60);
 const TILES: Freshness = Freshness::seconds(300, 3600);
 /// A tab that is left open costs no round of questions about limits.
@@ -66,16 +67,23 @@ async fn find(person: &Arc<Person>, request: &ListJobs, polled: Option<Freshness
 
 async fn mine(person: &Arc<Person>, patience: Duration, polled: Option<Freshness>) -> Result<Found, Problem> {
     let feeds = &person.feeds;
-    let history = || timeout(patience, feeds.history.get(HISTORY));
+    let is_resting = lock(&feeds.history_failed).is_some_and(|at| at.elapsed() < AFTER_FAILURE);
+    let history = async || match is_resting {
+        true => Ok(feeds.history.latest()),
+        false => timeout(patience, feeds.history.get(HISTORY)).await.map(Result::ok),
+    };
     // The queue may show that accounting must be asked again. Its first reading need not wait for that.
     let (queued, first) = tokio::join!(feeds.queued(&person.name_in_queue, polled), history());
-    let ((_, stale), history) = (queued?, if first.is_ok() { history().await } else { first });
+    let ((_, stale), history) = (queued?, if let Ok(Some(_)) = first { history().await } else { first });
     if history.is_err() {
         // Only a success is announced, or a page would ask a failing worker for ever.
         let person = person.clone();
         tokio::spawn(async move { person.feeds.history.get(HISTORY).await.map(|_| person.news.announce(Topic::Jobs)) });
     }
-    let history = history.ok().and_then(Result::ok);
+    if !is_resting && history.as_ref().map_or(patience == HISTORY_PATIENCE, Option::is_none) {
+        *lock(&feeds.history_failed) = Some(Instant::now());
+    }
+    let history = history.ok().flatten();
     Ok(Found { is_partial: history.is_none(), jobs: lock(&feeds.ended).with_history(history), stale })
 }
 
@@ -90,10 +98,15 @@ async fn history(person: &Arc<Person>, range: ReadAccounting, polled: Option<Fre
     let (recorded, recent) = tokio::join!(accounting.get(freshness), mine(person, Duration::ZERO, polled));
     let (recorded, (recent, stale)) = (recorded?, recent.map(|found| (found.jobs, found.stale)).unwrap_or_default());
     let is_partial = recorded.is_none();
+    let person = person.clone();
     let merge = move || {
-        let mut jobs: Vec<_> = recent.iter().filter(|job| job.was_queued_between(from, to)).cloned().collect();
-        add_ended(&mut jobs, recorded.as_deref().unwrap_or_default());
-        Ok(in_display_order(jobs).into())
+        let mut merged = lock(&person.feeds.merged);
+        if !Arc::ptr_eq(&merged.0, &recorded) || !Arc::ptr_eq(&merged.1, &recent) {
+            let mut jobs: Vec<_> = recent.iter().filter(|job| job.was_queued_between(from, to)).cloned().collect();
+            add_ended(&mut jobs, recorded.as_deref().unwrap_or_default());
+            *merged = (recorded, recent, in_display_order(jobs).into());
+        }
+        Ok(merged.2.clone())
     };
     Ok(Found { jobs: blocking(merge).await?, stale, is_partial })
 }
@@ -108,7 +121,14 @@ async fn list_jobs((Caller { person, .. }, headers): Asking, request: ListJobs) 
         known => known,
     };
     let shows_everyone = shows_everyone.is_some_and(|cluster| cluster.shows_everyone.jobs);
-    Ok(JobList { total: rows.total(), active: rows.active(), jobs: rows.page(page), stale, is_partial, shows_everyone })
+    Ok(JobList {
+        total: rows.total(),
+        active: rows.active(),
+        jobs: rows.page(page, Timestamp::now()),
+        stale,
+        is_partial,
+        shows_everyone,
+    })
 }
 
 async fn export_jobs(caller: Caller, InUrl(ExportJobs { list }): InUrl<ExportJobs>) -> Result<Response, Problem> {
