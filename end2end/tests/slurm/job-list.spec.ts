@@ -111,6 +111,7 @@ test("history is found by date, state and name, in the browser's zone, and expor
   await field(home, "To").fill("2026-03-10");
   await expect(home.getByRole("rowheader")).toHaveCount(2);
   await field(home, "State").selectOption("Failed");
+  await expect(home.getByRole("rowheader")).toHaveCount(1);
   await expect(home.getByRole("row", { name })).toContainText(/Failed.*exit code 2.*10 Mar 2026\s*1 min/);
 
   const download = home.waitForEvent("download");
