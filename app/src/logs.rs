@@ -53,12 +53,12 @@ pub fn viewer(tail: Memo<Log>) -> AnyView {
         <pre class="text log" node_ref=screen role="log" tabindex="0" aria-live="off" aria-label="Log">
             <code>{move || text(&shown.read(), &marked())}</code>
         </pre>
-        {position(shown, until)}
+        {position(shown, until, screen)}
     }
     .into_any()
 }
 
-fn position(shown: Memo<Log>, until: RwSignal<Option<u64>>) -> AnyView {
+fn position(shown: Memo<Log>, until: RwSignal<Option<u64>>, screen: NodeRef<html::Pre>) -> AnyView {
     let place = move || {
         shown.with(|log| match until.get() {
             Some(_) => format!("At {} of {}", bytes(log.end), bytes(log.size)),
@@ -66,13 +66,17 @@ fn position(shown: Memo<Log>, until: RwSignal<Option<u64>>) -> AnyView {
         })
     };
     let later = move |_| until.set(shown.with(|log| Some(log.end + STEP_BYTES).filter(|next| *next < log.size)));
+    let follow = move |_| {
+        until.set(None);
+        screen.get_untracked().inspect(|screen| screen.set_scroll_top(0));
+    };
     view! {
         <div class="pager" hidden=move || shown.read().start == 0 && until.get().is_none()>
             <span class="detail">{place}</span>
             <button class="link" disabled=move || shown.read().start == 0 on:click=move |_| until.set(Some(STEP_BYTES))>"Start"</button>
             <button class="link" disabled=move || shown.read().start == 0 on:click=move |_| until.set(Some(shown.read().start))>"Earlier"</button>
             <button class="link" disabled=move || until.get().is_none() on:click=later>"Later"</button>
-            <button class="link" disabled=move || until.get().is_none() on:click=move |_| until.set(None)>"Follow the end"</button>
+            <button class="link" on:click=follow>"Follow the end"</button>
         </div>
     }
     .into_any()
@@ -170,7 +174,7 @@ fn search(path: UserPath, sought: RwSignal<String>, until: RwSignal<Option<u64>>
             match (&progress.problem, progress.before, count(progress.matches.len() as u64, "line")) {
                 (Some(problem), ..) => problem.detail.clone(),
                 (_, None, _) => if progress.is_busy { "Searching…" } else { "" }.to_owned(),
-                (_, Some(0), lines) => format!("{lines} in all"),
+                (_, Some(0), lines) => format!("{lines} found"),
                 (_, Some(left), lines) => format!("{lines} so far, with {} left to search", bytes(left)),
             }
         })

@@ -28,7 +28,7 @@ fn tone(job: &Job) -> Tone {
 }
 
 fn badge(job: &Job) -> AnyView {
-    ui::badge(tone(job), if job.is_held() { "Held".to_owned() } else { job.state.label() })
+    ui::badge(tone(job), job.label())
 }
 
 fn gpus(job: &Job) -> Option<String> {
@@ -44,7 +44,7 @@ fn run_time(job: &Job, clock: Clock) -> Option<String> {
 fn estimate(job: &Job) -> Option<AnyView> {
     let (clock, lead) = (
         Clock::get(),
-        if job.reason.as_deref() == Some("BeginTime") { " Not before: " } else { " Slurm's estimate: " },
+        if job.reason.as_deref() == Some("BeginTime") { " At the earliest: " } else { " Slurm's estimate: " },
     );
     Some((lead, clock.moment(job.expected_start.filter(|_| !job.is_held())?), ".").into_any())
 }

@@ -19,7 +19,7 @@ pub fn Heading(
     view! {
         <Title text=format!("{title} · {}", Visit::get().brand.name) />
         <header class="heading">
-            <h1>{under.map(|(label, href)| view! { <a href=href>{label}</a> " / " })} {name} <span class=class>{title}</span></h1>
+            <h1>{under.map(|(label, href)| view! { <a href=href>{label}</a> <span class="slash">" / "</span> })} {name} <span class=class>{title}</span></h1>
             {children.map(|children| view! { <div class="actions">{children()}</div> })}
         </header>
     }

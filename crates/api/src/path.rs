@@ -67,6 +67,13 @@ mod on_disk {
             let path = Path::new(OsStr::from_bytes(&self.0));
             home.join(path.strip_prefix("~").unwrap_or(path)).components().collect()
         }
+
+        /// With `~` for the home folder.
+        pub fn shortened(self, home: &Path) -> Self {
+            let whole = self.resolve(home);
+            let short = |rest| Path::new("~").join(rest).components().as_path().into();
+            whole.strip_prefix(home).map_or(self, short)
+        }
     }
 
     impl From<&Path> for UserPath {

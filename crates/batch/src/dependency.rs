@@ -14,9 +14,17 @@ pub const KINDS: [(&str, &str); 6] = [
 pub struct Condition<'a> {
     /// Empty for `singleton`, which waits for the user's other jobs of the same name.
     pub job: &'a str,
+    kind: &'static str,
     pub words: &'static str,
     /// Slurm has found that it can no longer come true.
     pub has_failed: bool,
+}
+
+impl Condition<'_> {
+    /// Whether a job that has ended, well or not, meets it.
+    pub fn allows(&self, went_well: bool) -> bool {
+        self.kind != if went_well { "afternotok" } else { "afterok" }
+    }
 }
 
 /// As `--dependency` takes them, or as squeue prints those that are left.
@@ -26,16 +34,16 @@ pub fn parse(text: &str) -> Option<Vec<Condition<'_>>> {
         let (entry, state) = entry.split_once('(').unwrap_or((entry, ""));
         let has_failed = state.starts_with("failed");
         if entry.eq_ignore_ascii_case("singleton") {
-            conditions.push(Condition { job: "", words: "", has_failed });
+            conditions.push(Condition { job: "", kind: "singleton", words: "", has_failed });
             continue;
         }
         let (kind, jobs) = entry.split_once(':').unwrap_or(("afterany", entry));
-        let (_, words) = KINDS.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(kind))?;
+        let (kind, words) = KINDS.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(kind))?;
         for job in jobs.split(':') {
             let is_id = job.starts_with(|c: char| c.is_ascii_digit())
                 && job.chars().all(|c| c.is_ascii_digit() || "_*+".contains(c));
             let job = job.split('+').next().filter(|_| is_id)?.trim_end_matches("_*");
-            conditions.push(Condition { job, words, has_failed });
+            conditions.push(Condition { job, kind, words, has_failed });
         }
     }
     Some(conditions)

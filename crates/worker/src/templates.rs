@@ -14,7 +14,7 @@ use portico_api::{
     serve::Routes,
     templates::{DeleteTemplate, GetTemplate, ListTemplates, SaveTemplate, Source, Template, TemplateList},
 };
-use portico_batch::script;
+use portico_batch::{check::check, script};
 use portico_host::{blocking, private};
 
 use crate::{Shared, Worker, files::Opened, jobs};
@@ -90,12 +90,19 @@ async fn list_templates(State(worker): Shared, _: ListTemplates) -> Result<Templ
     Ok(TemplateList { templates })
 }
 
+/// A built-in template cannot know which of a site's partitions has GPUs.
+async fn fitted(worker: &Worker, template: &str) -> String {
+    let known = script::options(template).ok().zip(worker.facts.any_policy().await.ok());
+    let fix = known.and_then(|(options, policy)| check(&options, &policy).problems.into_iter().next()?.fix);
+    fix.filter(|fix| fix.remove.is_empty()).map_or_else(|| template.to_owned(), |fix| fix.apply(template))
+}
+
 async fn get_template(State(worker): Shared, GetTemplate { source, name }: GetTemplate) -> Result<Script, Problem> {
     if source == Source::BuiltIn {
         let found = BUILT_IN.iter().find(|(own, ..)| *own == name);
         let (_, script, _) =
             found.ok_or_else(|| Problem::new(Code::NotFound, format!("There is no template {name}.")))?;
-        return Ok(Script { script: script.to_string(), ..Script::default() });
+        return Ok(Script { script: fitted(&worker, script).await, ..Script::default() });
     }
     Ok(Script { workdir: Default::default(), ..jobs::read_script(path(&worker, source, &name).await?).await? })
 }

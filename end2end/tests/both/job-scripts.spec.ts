@@ -20,7 +20,7 @@ test("a script from Windows is opened as a clean copy, and the earlier draft can
   await button(home, "run.sh").click();
 
   await expect(field(home, "Name")).toHaveValue("café run");
-  await expect(field(home, "Folder")).toHaveValue(`${portal.home}/project`);
+  await expect(field(home, "Folder")).toHaveValue("~/project");
   await expect(home.getByText("Windows line ends or a byte-order mark were removed.")).toBeVisible();
   await field(home, "Time limit").fill("5m");
   await expect(field(home, "Script")).toHaveValue(
@@ -30,6 +30,8 @@ test("a script from Windows is opened as a clean copy, and the earlier draft can
   await home.reload();
   await button(home, "Bring it back").click();
   await expect(field(home, "Name")).toHaveValue("unsaved");
+  await button(home, "Bring it back").click();
+  await expect(field(home, "Time limit")).toHaveValue("5 min");
 });
 
 test("each classic slip is pointed out and mended in a click", async ({ home, portal }) => {

@@ -28,7 +28,7 @@ test("the form shows limits, what is free and the cost, names the limit that is 
   );
   await expect(button(home, "Submit")).toBeDisabled();
 
-  await button(home, "Use QoS high").click();
+  await button(home, "Use QoS medium").click();
   await expect(field(home, "GPUs")).toHaveAccessibleDescription("Up to 4");
   await button(home, "Submit").click();
   await expect(home.getByRole("log")).toHaveText("Hello from g1");
@@ -122,6 +122,31 @@ test("notes tell of an unknown module, a folder that is not shared, and preempti
   await expect(button(home, "Submit")).toBeEnabled();
 });
 
+test("a dependency that cannot be met, and a module that needs another, are told of", async ({ home, portal }) => {
+  const failed = await portal.jobWhen(await portal.submit("false"), "failed");
+  await home.goto(`${portal.url}/jobs/new`);
+  await field(home, "Script").fill(`#!/bin/bash -l\n#SBATCH -d afterok:${failed.id}\nml OpenMPI/4.1\n`);
+  await expect(home.getByText(`Job ${failed.id} is over (failed), so this one may wait for ever.`)).toBeVisible();
+  await expect(home.getByText("Module OpenMPI/4.1 can be loaded only after GCC/12.2.")).toBeVisible();
+  await field(home, "Dependencies").fill(`afternotok:${failed.id},afterok:9999999`);
+  await expect(home.getByText("There is no job 9999999 that you can see")).toBeVisible();
+});
+
+test("what the form cannot read is named, and is taken once it makes sense", async ({ home }) => {
+  await home.getByRole("link", { name: "New job" }).click();
+  await home.getByText("Array, dependencies").click();
+  await field(home, "At once").fill("2");
+  await expect(home.getByText("What is typed under At once cannot be read.")).toBeVisible();
+  await field(home, "Array").pressSequentially("1-10");
+  await expect(field(home, "Script")).toHaveValue(/--array=1-10%2\n/);
+  await expect(button(home, "Submit")).toBeEnabled();
+
+  await field(home, "Script").fill("#!/bin/sh\n#SBATCH -J train\n#SBATCH --mail-user=<your email>\n");
+  await expect(home.getByText("The form waits until the marked line")).toBeVisible();
+  await expect(field(home, "Name")).toHaveValue("train");
+  await expect(field(home, "Array")).toHaveValue("");
+});
+
 test("maintenance in the way is told of and can be ducked, and a reservation of mine is on offer", async ({
   portal,
   page,
@@ -176,7 +201,7 @@ test("each built-in template runs", async ({ home, portal }) => {
     await home.goto(`${portal.url}/jobs/new`);
     await button(home, "Templates").click();
     await home.getByRole("button", { name: new RegExp(`^${name} `) }).click();
-    if (name === "GPU") await button(home, "Use partition gpu").click();
+    if (name === "GPU") await expect(field(home, "Partition")).toHaveValue("gpu");
     await expect(field(home, "Name")).toHaveValue(name.toLowerCase());
     await button(home, "Submit").click();
     await expect(home.getByRole("log")).toContainText(output);

@@ -21,7 +21,7 @@ test("a list is searched, sorted and paged, and its address brings the same view
   await expectAccessible(home, home.url());
   await expect(names).toHaveText([/-C /, /-b /, /-a /, `${name} ${array}`]);
 
-  await home.getByRole("link", { name: "250 tasks: 250 waiting" }).click();
+  await home.getByRole("link", { name: "250 tasks: 250 held" }).click();
   await home.getByRole("link", { name: "Next" }).click();
   await expect(home.getByText("201 to 250 of 250")).toBeVisible();
   await expect(names.first()).toHaveText(`${name} ${array}_201`);

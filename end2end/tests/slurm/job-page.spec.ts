@@ -115,6 +115,8 @@ test("a missing module, command or output folder is named, and the retry mends i
   await expect(home.getByRole("alert")).toHaveText(
     "The job failed because a disk was full. Free some space, or write elsewhere.",
   );
+  await open(home, portal, await portal.submit("pyhton train.py\necho done"));
+  await expect(home.getByText("It ran to its end, but its log says that the command pyhton was not")).toBeVisible();
 });
 
 test("a preempted job says so, and is retried where it is safe", async ({ home, portal }) => {

@@ -40,7 +40,7 @@ pub fn JobsPage() -> impl IntoView {
         let pager = move || ui::pager(view.read().offset, list.read().total, link);
         let lacks_accounting = move || view.read().scope == Scope::History && list.read().is_partial;
         let gap = move || lacks_accounting().then(|| ui::notice(Tone::Plain, "This cluster keeps no accounting, so these are only the jobs that Portico has seen in the last day.", None));
-        (gap, selection(list, controls), table(list, Some(controls)), pager).into_any()
+        (gap, table(list, Some(controls)), selection(list, controls), pager).into_any()
     });
     let tabs = move |shows_everyone: bool| {
         let all = [("My jobs", Scope::Mine), ("Everyone's", Scope::All), ("History", Scope::History)].into_iter();
@@ -57,7 +57,7 @@ pub fn JobsPage() -> impl IntoView {
             let shows_everyone = Memo::new(move |_| list.read().shows_everyone);
             (move || tabs(shows_everyone.get())).into_any()
         },
-        move || tabs(false),
+        move || (move || tabs(false)).into_any(),
     );
     let export = move || ExportJobs { list: ListJobs { offset: 0, ..view.get() } }.url();
     view! {
@@ -92,7 +92,7 @@ fn selection(list: Memo<JobList>, Controls { selected, .. }: Controls) -> AnyVie
             <div class="selection" role="toolbar" aria-label="Selected jobs">
                 <span>{format!("{} selected", jobs.len())}</span>
                 {actions::buttons(&jobs.iter().collect::<Vec<_>>(), &Action::ALL, "button", clear)}
-                {ui::button("link", "Clear", "the selection", clear)}
+                {ui::button("link", "Select none", "", clear)}
             </div>
         })
     };

@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 use portico_api::jobs::Script;
-use portico_batch::{Field, Finding, Fix, Options, Verdict, form::Typed, script};
+use portico_batch::{Field, Finding, Fix, Options, Verdict, script};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -17,7 +17,7 @@ const FIRST_SCRIPT: &str =
 pub struct Draft {
     pub script: RwSignal<String>,
     pub folder: RwSignal<String>,
-    /// Those of the last script that could be read, so that the form does not empty while a line is half typed.
+    /// Those of the lines that can be read, so that the form does not empty while one is half typed.
     pub options: Memo<Options>,
     pub is_readable: Memo<bool>,
     /// Empty until the user's limits are known.
@@ -25,8 +25,8 @@ pub struct Draft {
     /// What the worker said of its folders and modules, and the script that it said that of.
     pub of_surroundings: RwSignal<(Verdict, String)>,
     pub verdict: Memo<Verdict>,
-    /// The fields whose text cannot be read, and so is not in the script.
-    pub unreadable: RwSignal<Vec<Typed>>,
+    /// The labels of the fields whose text cannot be read, and so is not in the script.
+    pub unreadable: RwSignal<Vec<&'static str>>,
     pub opened: RwSignal<Opened>,
     /// The same job sent again, after a reload too, has the same key and is not queued twice.
     pub key: StoredValue<String>,
@@ -35,7 +35,7 @@ pub struct Draft {
 /// The script that was last opened, as it came.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Opened {
-    script: String,
+    pub script: String,
     pub notes: Vec<String>,
     /// The user's own work, whose place it took.
     pub earlier: Option<Kept>,
@@ -65,7 +65,6 @@ impl Draft {
     pub fn of(text: String) -> Self {
         let (script, of_limits, of_surroundings) =
             (RwSignal::new(text), RwSignal::<Verdict>::default(), RwSignal::<(Verdict, String)>::default());
-        let read = Memo::new(move |_| script::options(&script.read()).ok());
         let verdict = Memo::new(move |_| {
             let (mut verdict, (mut more, of_script)) = (of_limits.get(), of_surroundings.get());
             // A fix edits the very bytes that it was made for.
@@ -75,8 +74,8 @@ impl Draft {
         });
         Self {
             folder: RwSignal::new("~".to_owned()),
-            options: Memo::new(move |before: Option<&Options>| read.get().or(before.cloned()).unwrap_or_default()),
-            is_readable: Memo::new(move |_| read.read().is_some()),
+            options: Memo::new(move |_| script::readable_options(&script.read())),
+            is_readable: Memo::new(move |_| script::options(&script.read()).is_ok()),
             unreadable: RwSignal::default(),
             opened: RwSignal::default(),
             key: StoredValue::default(),
@@ -108,7 +107,13 @@ impl Draft {
         Kept { script: self.script.get_untracked(), folder: self.folder.get_untracked(), key: self.key.get_value() }
     }
 
-    pub fn restore(self, kept: &Kept, opened: Opened) {
+    /// Work that was done since changes places with it.
+    pub fn bring_back(self, earlier: &Kept) {
+        let since = Some(self.kept()).filter(|kept| kept.script != self.opened.read_untracked().script);
+        self.restore(earlier, Opened { earlier: since, ..Opened::default() });
+    }
+
+    fn restore(self, kept: &Kept, opened: Opened) {
         self.opened.set(opened);
         self.script.set(kept.script.clone());
         self.folder.set(kept.folder.clone());

@@ -148,8 +148,8 @@ pub fn typed(
     let (text, slip) = (RwSignal::new(in_script.get_untracked()), RwSignal::new(None::<String>));
     let set_slip = move |why: Option<String>| {
         draft.unreadable.update(|fields| {
-            fields.retain(|field| *field != kind);
-            fields.extend(why.is_some().then_some(kind));
+            fields.retain(|field| *field != label);
+            fields.extend(why.is_some().then_some(label));
         });
         slip.set(why);
     };
@@ -177,6 +177,15 @@ pub fn typed(
         draft.script.set(written.unwrap_or_else(|_| before_typing.get_value()));
         own_work.set_value(Some(draft.script.get_untracked()));
     };
+    // A change elsewhere may make sense of it, as an array does of its throttle.
+    Effect::new(move |opened_as: Option<String>| {
+        let (script, opened) = (draft.script.get(), draft.opened.read().script.clone());
+        let is_waiting = slip.read_untracked().is_some() && opened_as.as_ref() == Some(&opened);
+        if is_waiting && kind.write(&script, &text.read_untracked()).is_ok() {
+            on_input(text.get_untracked());
+        }
+        opened
+    });
     let hint = move || {
         // The options come first: Leptos misses a memo's change if it is read after an unchanged one that depends on it.
         let limit = policy.and_then(|policy| kind.hint(&draft.options.read(), &policy.read()));

@@ -51,7 +51,7 @@ pub fn NewJobPage() -> impl IntoView {
         {opener.notices()}
         <fieldset class="columns even" disabled=move || !clock.is_awake()>
             <section class="card" aria-label="Resources">
-                // The fields cannot write into a script that cannot be read.
+                <p class="detail" hidden=move || draft.is_readable.get()>"The form waits until the marked line of the script is mended."</p>
                 <fieldset class="form" disabled=move || !draft.is_readable.get()>
                     <div class="fields">
                         {fields::typed(draft, "Name", Typed::Name, None, "")}

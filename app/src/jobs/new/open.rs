@@ -118,10 +118,10 @@ impl Opener {
             let Opened { earlier, notes, .. } = draft.opened.get();
             let undo = earlier.map(|kept| {
                 let back = ui::button("link", "Bring it back", "", move || {
-                    draft.restore(&kept, Opened::default());
+                    draft.bring_back(&kept);
                     self.wants_shell.set(false);
                 });
-                ui::notice(Tone::Plain, "This has taken the place of your earlier draft.", Some(back))
+                ui::notice(Tone::Plain, "This has taken the place of your other draft.", Some(back))
             });
             (notes.into_iter().map(|note| ui::notice(Tone::Plain, note, None)).collect_view(), undo)
         };

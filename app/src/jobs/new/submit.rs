@@ -7,7 +7,7 @@ use portico_api::{
     Problem, UserPath,
     jobs::{IDEMPOTENCY_HEADER, SubmitJob},
 };
-use portico_batch::words::{amount, count};
+use portico_batch::words::{amount, count, list};
 
 use super::draft::{Draft, storage_key};
 use crate::{
@@ -51,13 +51,18 @@ pub fn card(draft: Draft, folder: Memo<Result<UserPath, Problem>>) -> AnyView {
             is_sending.try_set(false);
         });
     };
-    let unreadable = move || draft.unreadable.read().len() + usize::from(folder.read().is_err());
-    let to_fix = Memo::new(move |_| unreadable() + draft.verdict.read().problems.len());
+    let unreadable = move || {
+        draft.unreadable.get().into_iter().chain(folder.read().is_err().then_some("Folder")).collect::<Vec<_>>()
+    };
+    let to_fix = Memo::new(move |_| unreadable().len() + draft.verdict.read().problems.len());
     let standing = move || {
-        let anyway = || (unreadable() == 0).then(|| ui::button("link", "Submit anyway", "", move || submit(true)));
+        let anyway = || ui::button("link", "Submit anyway", "", move || submit(true));
         match to_fix.get() {
             _ if is_sending.get() => "Submitting…".into_any(),
-            0 => "Its page opens next, and follows its output.".into_any(),
+            _ if !unreadable().is_empty() => {
+                format!("What is typed under {} cannot be read.", list(unreadable())).into_any()
+            }
+            0 => "Ready to submit.".into_any(),
             1 => ("One thing to fix first. ", anyway()).into_any(),
             things => (format!("{} to fix first. ", count(things as u64, "thing")), anyway()).into_any(),
         }

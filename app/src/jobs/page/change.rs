@@ -62,16 +62,16 @@ fn fields(job: StoredValue<Job>, script: String, policy: Arc<Policy>, is_open: R
     let is_unreadable = move || !draft.unreadable.read().is_empty();
     let is_refused = move || !draft.verdict.read().is_legal();
     view! {
-        <div class="form">
+        <form class="form" on:submit=move |event| { event.prevent_default(); save(false) }>
             <div class="fields">{form.picked("Account", Picked::Account)} {form.picked("Partition", Picked::Partition)} {form.picked("QoS", Picked::Qos)}</div>
             <div class="fields">{form.typed("Time limit", Typed::Time)}</div>
             {draft.findings_with(|field| ![Field::Script, Field::Modules].contains(&field), is_a_change)}
             {move || failure.read().as_ref().map(ui::failure)}
             <div class="actions">
-                <button class="link" hidden=move || !is_refused() || is_unreadable() on:click=move |_| save(true)>"Change anyway"</button>
-                <button class="button primary" disabled=move || is_refused() || is_unreadable() on:click=move |_| save(false)>"Change the job"</button>
+                <button type="button" class="link" hidden=move || !is_refused() || is_unreadable() on:click=move |_| save(true)>"Change anyway"</button>
+                <button class="button primary" disabled=move || is_refused() || is_unreadable()>"Change the job"</button>
             </div>
-        </div>
+        </form>
     }
     .into_any()
 }

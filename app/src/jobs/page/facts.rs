@@ -53,7 +53,12 @@ pub fn figures(job: Memo<Job>, report: Option<Memo<Report>>) -> AnyView {
     };
     let cost = move || {
         let cost = report?.get().cost?;
-        let most = cost.most.map(|most| format!(" of at most {}", amount(most, f64::ceil))).unwrap_or_default();
+        // Slurm lets a job run a little past its limit.
+        let most = cost
+            .most
+            .filter(|most| *most >= cost.so_far)
+            .map(|most| format!(" of at most {}", amount(most, f64::ceil)))
+            .unwrap_or_default();
         let bar = cost.most.map(|most| ui::bar((cost.so_far * 1e3) as u64, (most * 1e3) as u64));
         Some(ui::figure("Cost", amount(cost.so_far, f64::ceil), format!("{}{most}", cost.unit), bar.into_any()))
     };
@@ -73,7 +78,6 @@ pub fn details(job: &Job) -> AnyView {
         ("Owner", text(Some(job.user.clone()))),
         ("Submitted", moment(job.submitted)),
         ("Waited", text(waited.map(brief))),
-        ("Started", moment(job.started)),
         ("Ended", moment(job.ended)),
         ("Time limit", text(job.time_limit.map(brief))),
         (if job.node_count > Some(1) { "Nodes" } else { "Node" }, nodes),
@@ -83,7 +87,7 @@ pub fn details(job: &Job) -> AnyView {
         ("Partition", text(job.partition.clone())),
         ("Account", text(job.account.clone())),
         ("QoS", text(job.qos.clone())),
-        ("Reason", text(job.reason.clone())),
+        ("Reason", text(job.reason.clone().filter(|_| !job.state.is_final()))),
         ("Exit", text(job.exit.map(exit))),
     ];
     let fact = |(name, value): (&'static str, Option<AnyView>)| {

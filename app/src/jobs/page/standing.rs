@@ -30,7 +30,8 @@ pub fn notices(job: Memo<Job>, report: Option<Memo<Report>>) -> AnyView {
         let action = retry.map(|offer| retry_button(&job, offer)).or(change.map(change_button));
         let of_task =
             job.array.as_ref().filter(|_| !job.state.is_waiting()).map(|array| format!("Task {}: ", array.leading));
-        let tone = if action.is_some() && job.state.is_final() { Tone::Bad } else { tone(&job) };
+        let is_bad = tone(&job) == Tone::Bad || action.is_some() && job.state.is_final();
+        let tone = if is_bad { Tone::Bad } else { Tone::Plain };
         Some(ui::notice(tone, (of_task, sentence, estimate(&job)), action))
     };
     let notes = move || said.get().notes.into_iter().map(|note| ui::notice(Tone::Plain, note, None)).collect_view();

@@ -62,10 +62,10 @@ impl Job {
         let mut by_state = BTreeMap::new();
         for task in tasks {
             let size = task.id.task().and_then(Tasks::parse).map_or(1, |tasks| tasks.count);
-            by_state.entry(task.state.as_str()).or_insert((&task.state, 0)).1 += size;
+            by_state.entry((task.state.as_str(), task.is_held())).or_insert((task, 0)).1 += size;
         }
         let mut counts = BTreeMap::new();
-        by_state.into_values().for_each(|(state, size)| *counts.entry(state.label()).or_default() += size);
+        by_state.into_values().for_each(|(task, size)| *counts.entry(task.label()).or_default() += size);
         let failed =
             tasks.iter().filter(|task| task.state.is_failure()).filter_map(|task| task.id.task()?.parse().ok());
         let array = Array {

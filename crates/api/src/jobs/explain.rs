@@ -25,6 +25,11 @@ impl JobState {
 }
 
 impl Job {
+    /// That of its state, unless it is held.
+    pub fn label(&self) -> String {
+        if self.is_held() { "Held".to_owned() } else { self.state.label() }
+    }
+
     /// One sentence on why the job waits or how it ended. A job that is running or went well needs none.
     pub fn explanation(&self) -> Option<String> {
         if self.state.is_waiting() {
@@ -66,7 +71,7 @@ impl Job {
                 let conditions = dependency::parse(text)?;
                 let lost = conditions.iter().find(|condition| condition.has_failed).or(conditions.first())?;
                 Some(format!(
-                    "It will never start: it waits until job {} {}, which can no longer be.",
+                    "It will never start: it waits until job {} {}, and that job ended otherwise.",
                     lost.job, lost.words
                 ))
             }

@@ -142,7 +142,9 @@ pub fn add_ended(jobs: &mut Vec<Job>, history: &[Job]) {
 
 /// By time before id, since ids wrap.
 pub fn in_display_order(mut jobs: Vec<Job>) -> Vec<Job> {
-    jobs.sort_by_cached_key(|job| (job.state.is_final(), Reverse((job.submitted, job.id.base())), first_task(job), job.raw_id));
+    jobs.sort_by_cached_key(|job| {
+        (job.state.is_final(), Reverse((job.submitted, job.id.base())), first_task(job), job.raw_id)
+    });
     jobs
 }
 

@@ -52,7 +52,9 @@ fn best_move(request: &Request, options: &Options, policy: &Policy) -> Option<(F
         .filter(|(_, changes)| !changes.is_empty())
         .min_by_key(|(place, changes)| {
         let overruled = changes.iter().filter(|(name, _)| options.get(name).is_some()).count();
-        (place.preemptable(), overruled, changes.len(), place.departures_from_defaults())
+        // Of equals, the one that allows least is what a site means for a job of this size.
+        let reach = Ceilings::at(*place, None).cpus_in_all;
+        (place.preemptable(), overruled, changes.len(), place.departures_from_defaults(), reach)
     })?;
     let risk = if place.preemptable() { " (preemptable)" } else { "" };
     let fix = Fix { options: changes, ..Fix::default() };

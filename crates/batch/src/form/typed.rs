@@ -146,7 +146,7 @@ impl Typed {
         let tasks =
             number("ntasks-per-node").or(number("ntasks").map(|all| all.div_ceil(number("nodes").unwrap_or(1))));
         let most = match self {
-            Self::Gpus if most().gpus == Some(0) => return Some("None here".to_owned()),
+            Self::Gpus if most().gpus == Some(0) => return Some("None in this partition".to_owned()),
             Self::Gpus => words::number(most().gpus?),
             Self::Cpus if tasks > Some(1) => format!("{} per task", words::number(most().cpus? / tasks?)),
             Self::Cpus => words::number(most().cpus?),

@@ -32,6 +32,16 @@ pub fn options(script: &str) -> Result<Options, Finding> {
     Ok(Header::read(script)?.options())
 }
 
+/// The same, or else what each line sets that can be read by itself.
+pub fn readable_options(script: &str) -> Options {
+    const MOST_LINES: usize = 500;
+    options(script).unwrap_or_else(|_| {
+        let readable =
+            lines(&script[..header::end(script)]).take(MOST_LINES).filter_map(|(_, line)| options(line).ok());
+        readable.fold(Options::default(), |all, own| all.with(own.iter()))
+    })
+}
+
 /// Gives an option a value, where it already stands or on a new line; `None` removes it.
 /// A script whose directives cannot be read is returned as it is.
 pub fn set(script: &str, name: &str, value: Option<&str>) -> String {

@@ -1,7 +1,10 @@
 //! The classic mistakes in a script, each with its line and, where one is sure to be right, a fix.
 
-use super::{FIRST_LINE, Header, MARKER, header, interpreter, line_around, lines, software, with_first_line};
-use crate::{Field, Finding, Fix, options::Known, words::list};
+use super::{
+    FIRST_LINE, Header, MARKER, arguments::Directive, header, interpreter, line_around, lines, software,
+    with_first_line,
+};
+use crate::{Field, Finding, Fix, duration::Minutes, options::Known, words::list};
 
 pub const DASHES: [char; 5] = ['‐', '‑', '–', '—', '−'];
 const QUOTES: [(char, char); 5] = [('“', '"'), ('”', '"'), ('„', '"'), ('‘', '\''), ('’', '\'')];
@@ -91,7 +94,28 @@ pub fn doubts(script: &str, header: &Header, home: &str) -> Vec<Finding> {
     let unknown = header.unknown.iter().take(MOST_OF_A_KIND).map(|word| unknown(script, &word.text, word.span.clone()));
     let curled = curled.take(1).filter_map(|found| typographic(script, found.span.start));
     let of_lines = [ignored(script), foreign(script), without_module(script), software::lacks_conda_hook(script)];
-    unknown.chain(unexpanded).chain(curled).chain(of_lines.into_iter().flatten()).collect()
+    let units =
+        directives().filter_map(|found| doubtful_unit(script, found, header.parts.len() == 1)).take(MOST_OF_A_KIND);
+    unknown.chain(unexpanded).chain(curled).chain(units).chain(of_lines.into_iter().flatten()).collect()
+}
+
+/// `--mem=32` is seldom meant as megabytes, and `--time=24:00` not always as minutes.
+fn doubtful_unit(script: &str, found: &Directive, may_fix: bool) -> Option<Finding> {
+    let (name, value) = (found.name, &found.value);
+    let (reading, likely, written) = match (name, value.split_once(':')) {
+        ("mem" | "mem-per-cpu" | "mem-per-gpu", _) => {
+            let size = value.parse::<u64>().ok().filter(|size| (1..=256).contains(size))?;
+            ("megabytes", format!("{size} GB"), format!("{size}G"))
+        }
+        ("time", Some((first, "00"))) => {
+            let hours = first.parse::<u32>().ok().filter(|hours| (1..1000).contains(hours))?;
+            ("minutes", Minutes(hours * 60).to_string(), format!("{value}:00"))
+        }
+        _ => return None,
+    };
+    let finding = Finding::at(script, found.span.start, format!("sbatch reads --{name}={value} as {reading}."));
+    let fix = may_fix.then(|| Fix::setting(format!("Use {likely}"), name, written));
+    Some(Finding { is_note: name == "time", ..finding.with_fix(fix) })
 }
 
 fn expanded(option: &str, value: &str, home: &str) -> Option<String> {
@@ -209,6 +233,17 @@ mod tests {
         assert_eq!(message, "Line 2: sbatch does not expand ~, so --output is taken as it is written.");
         assert_eq!(mended, "#!/bin/sh\n#SBATCH --output=/home/ada/logs/%u-%j.out\n");
         assert_eq!(found("#!/bin/sh\n#SBATCH -J $NAME\n").1, "");
+    }
+
+    #[test]
+    fn a_unit_that_was_hardly_meant_is_pointed_out() {
+        assert_eq!(
+            found("#!/bin/sh\n#SBATCH --mem=32\n"),
+            ("Line 2: sbatch reads --mem=32 as megabytes.".into(), "#!/bin/sh\n#SBATCH --mem=32G\n".into())
+        );
+        assert_eq!(found("#!/bin/sh\n#SBATCH --time=24:00\n").1, "#!/bin/sh\n#SBATCH --time=24:00:00\n");
+        let script = "#!/bin/sh\n#SBATCH --mem=4000 -t 1-12:00 --mem-per-gpu=0\n";
+        assert_eq!(doubts(script, &Header::read(script).unwrap(), ""), []);
     }
 
     #[test]

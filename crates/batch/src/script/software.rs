@@ -9,6 +9,10 @@ use crate::{Field, Finding, Fix};
 const CONDA_HOOK: &str = r#"eval "$("${CONDA_EXE:-conda}" shell.bash hook)""#;
 const PURGE: &str = "module purge\n";
 const MOST_MODULES: usize = 200;
+/// After `ml`, any other word is a module to load.
+const LMOD_COMMANDS: &str = "av avail available category d del delete describe disable display erase help is-avail is-loaded key \
+    keyword li list mcc overview ov purge r refresh remove reset restore rm s save savelist show sl spider swap sw switch \
+    try-add try-load unload unuse update use whatis";
 
 pub fn is_module_name(name: &str) -> bool {
     name.starts_with(char::is_alphanumeric) && name.chars().all(|c| c.is_alphanumeric() || "/._+-@:".contains(c))
@@ -19,6 +23,11 @@ fn loaded_by(offset: usize, line: &str) -> Option<Vec<(Range<usize>, &str)>> {
     let command = line.split(" #").next().filter(|_| line.starts_with('m'))?;
     let names = match &command.split_ascii_whitespace().collect::<Vec<_>>()[..] {
         ["module" | "ml", "load" | "add", names @ ..] => names.to_vec(),
+        ["ml", names @ ..]
+            if names.first().is_some_and(|first| LMOD_COMMANDS.split(' ').all(|command| command != *first)) =>
+        {
+            names.to_vec()
+        }
         _ => return None,
     };
     let start_of = |name: &str| offset + (name.as_ptr().addr() - line.as_ptr().addr());
@@ -204,6 +213,7 @@ mod tests {
         let script = "#!/bin/bash\nml add a  b # why\nmodule load $X\nmodule load e\u{a0}f\n  module load c\n";
         assert_eq!(modules(script), ["a", "b"]);
         assert_eq!(add_module(script, "d"), script.replace("  b #", "  b d #"));
+        assert_eq!(modules("ml purge\nml spider a\nml -b\nml GCC c/1\nml\n"), ["GCC", "c/1"]);
     }
 
     #[test]

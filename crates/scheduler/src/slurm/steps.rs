@@ -41,13 +41,15 @@ pub(super) fn parse_recorded(output: &[u8], separator: &str, job: &Job) -> Steps
 fn parse_step(id: &str, [_, name, state, nodes, tasks, elapsed, cpu, largest, totals, exit]: [Cell; 10]) -> Step {
     let state = JobState::new(state.word());
     let exit = exit.word().split_once(':').filter(|_| state.is_final());
+    // TotalCPU lacks the processes that were killed, which the samples have seen.
+    let sampled = measured(totals.word(), "cpu").and_then(text::seconds).filter(|_| id != "extern");
     Step {
         id: id.to_owned(),
         name: name.free_text(),
         nodes: nodes.optional(),
         tasks: tasks.word().parse().ok(),
         run_time: elapsed.word().parse().ok(),
-        cpu_time: cpu.clock().filter(|_| state.is_final()),
+        cpu_time: cpu.clock().into_iter().chain(sampled).reduce(f64::max).filter(|_| state.is_final()),
         memory: memory(totals.word(), largest.word()),
         exit: exit.and_then(|(code, signal)| Some(Exit::of(code.parse().ok()?, signal.parse().ok()?))),
         state,

@@ -72,6 +72,11 @@ fn in_log(log: &str, exit: Option<Exit>) -> Option<Cause> {
     module.map(Cause::Module).or(last_command.map(Cause::Command)).or(package.map(Cause::PythonPackage))
 }
 
+/// A script goes on after a command that is not found, and may end as if all were well.
+pub fn skipped_command(log: &str) -> Option<String> {
+    log.lines().filter(|line| line.contains("/slurm_script:")).find_map(command_in)
+}
+
 fn quoted(text: &str) -> Option<String> {
     let (name, _) = text.trim_start().strip_prefix(['"', '\''])?.split_once(['"', '\''])?;
     Some(name.to_owned()).filter(|name| name.len() < 200)
@@ -166,6 +171,7 @@ mod tests {
     #[test]
     fn a_complaint_that_the_job_survived_is_not_its_cause() {
         assert_eq!(of_log(3, "~/.bashrc: line 9: fortune: command not found\nwrong input\n"), None);
+        assert_eq!(skipped_command("~/.bashrc: line 9: fortune: command not found\n"), None);
         assert_eq!(of_log(1, "OSError: [Errno 122] Disk quota exceeded\n"), Some(Cause::DiskFull { is_quota: true }));
         assert_eq!(of_log(1, "slurmstepd: error: Detected 1 oom_kill event in StepId=7.batch.\n"), Some(Cause::Memory));
     }

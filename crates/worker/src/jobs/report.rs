@@ -86,7 +86,10 @@ async fn get_report(State(worker): Shared, request: GetJobReport) -> Result<Repo
         if !usage::is_settled(&job, &steps) && worker.scheduler.kind() == SchedulerKind::Slurm {
             worker.jobs.reminder.set(&worker.news, WHILE_SETTLING.max(since(job.ended) / 2));
         }
-        if let Some((cause, retry)) = post_mortem(&worker, &whole).await {
+        if job.state.as_str() == "completed" {
+            let say = |name| format!("It ran to its end, but its log says that the command {name} was not found.");
+            report.notes.extend(failure::skipped_command(&last_words(&worker, &job).await).map(say));
+        } else if let Some((cause, retry)) = post_mortem(&worker, &whole).await {
             (report.diagnosis, report.retry) = (Some(cause.describe(&job)), retry.map(|retry| retry.label));
         }
         report.notes.extend(earlier_runs(&steps));
@@ -136,14 +139,19 @@ async fn silence(worker: &Worker, job: &Job, usage: Usage) -> Option<String> {
     })
 }
 
-async fn post_mortem(worker: &Worker, whole: &Job) -> Option<(Cause, Option<Retry>)> {
-    let job = single(whole);
-    let (steps, logs, policy) =
-        tokio::join!(usage::steps(worker, &job), output::logs(worker, &job), worker.facts.any_policy());
-    let logs = if is_overwritten(worker, &job).await { None } else { logs.ok() };
+/// The ends of its output and its errors, while they are still its own.
+async fn last_words(worker: &Worker, job: &Job) -> String {
+    let logs = if is_overwritten(worker, job).await { None } else { output::logs(worker, job).await.ok() };
     let texts =
         logs.into_iter().flat_map(|logs| [Some(logs.output), logs.errors]).flatten().filter_map(|log| log.excerpt);
-    let (steps, log) = (steps.unwrap_or_default(), texts.map(|excerpt| excerpt.text + "\n").collect::<String>());
+    texts.map(|excerpt| excerpt.text + "\n").collect()
+}
+
+async fn post_mortem(worker: &Worker, whole: &Job) -> Option<(Cause, Option<Retry>)> {
+    let job = single(whole);
+    let (steps, log, policy) =
+        tokio::join!(usage::steps(worker, &job), last_words(worker, &job), worker.facts.any_policy());
+    let steps = steps.unwrap_or_default();
     let cause = failure::cause(&job, &steps.steps, &log)?;
     let retry = async {
         let (script, is_exact) = scripts::of_job(worker, whole).await.ok().filter(|_| !job.is_session())?;

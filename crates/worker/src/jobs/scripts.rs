@@ -60,7 +60,7 @@ pub async fn read_script(path: PathBuf) -> Result<Script, Problem> {
 
 /// sbatch would name the job after its file, which it is not given here.
 async fn open_script(State(worker): Shared, OpenScript { path }: OpenScript) -> Result<Script, Problem> {
-    let file = read_script(worker.resolve(&path)).await?;
+    let file = for_the_form(&worker, read_script(worker.resolve(&path)).await?);
     let lacks_name = file.script.starts_with("#!")
         && script::options(&file.script).is_ok_and(|options| options.get("job-name").is_none());
     Ok(if lacks_name {
@@ -73,7 +73,11 @@ async fn open_script(State(worker): Shared, OpenScript { path }: OpenScript) -> 
 async fn get_script(State(worker): Shared, request: GetJobScript) -> Result<Script, Problem> {
     let job = find_or_last(&worker, &request.id, ONE_JOB).await?;
     require_own(&worker, &job)?;
-    Ok(of_job(&worker, &job).await?.0)
+    Ok(for_the_form(&worker, of_job(&worker, &job).await?.0))
+}
+
+fn for_the_form(worker: &Worker, script: Script) -> Script {
+    Script { workdir: script.workdir.shortened(&worker.account.home), ..script }
 }
 
 async fn origin(worker: &Worker, job: &Job) -> Result<Arc<Origin>, Problem> {

@@ -1,19 +1,20 @@
-//! What a job needs that no limit speaks of: its folders and its modules.
+//! What a job needs that no limit speaks of: its folders, its modules, and the jobs that it waits for.
 
 use std::{
     fs,
     path::{Path, PathBuf},
 };
 
-use portico_api::{Problem, UserPath, account::SchedulerKind};
+use portico_api::{Problem, UserPath, account::SchedulerKind, jobs::JobId};
 use portico_batch::{
-    Field, Finding, Fix, Options, Verdict,
+    Field, Finding, Fix, Options, Verdict, dependency,
     script::{self, software},
     words::list,
 };
-use portico_host::{blocking, host_name};
+use portico_host::{Freshness, blocking, host_name};
 use rustix::fs::{Access, access, statfs};
 
+use super::find::look_up;
 use crate::{Worker, modules::Modules};
 
 /// The kernel's numbers for kinds of file system: tmpfs and ramfs; and then ext4, XFS, Btrfs, ZFS and overlayfs.
@@ -21,6 +22,9 @@ const IN_MEMORY: [u32; 2] = [0x0102_1994, 0x8584_58f6];
 const ON_DISK: [u32; 5] = [0xef53, 0x5846_5342, 0x9123_683e, 0x2fc1_2fc1, 0x794c_7630];
 /// From this release, Slurm creates the folder of a job's output.
 const CREATES_FOLDERS: u32 = 2302;
+/// Each dependency may cost a call to Slurm.
+const MOST_LOOKED_UP: usize = 4;
+const LATELY: Freshness = Freshness::seconds(30, 30);
 
 #[derive(Default)]
 pub struct Surroundings {
@@ -48,10 +52,14 @@ pub async fn survey(worker: &Worker, script: &str, workdir: &UserPath) -> Result
     };
     let (options, workdir) =
         (policy.defaults.with(script::options(script).unwrap_or_default().iter()), worker.resolve(workdir));
+    let of_dependencies = lost_dependency(worker, options.get("dependency").filter(|_| is_slurm)).await;
     let mut found = blocking(move || Ok(folders(&workdir, &options, &site))).await?;
+    found.verdict.warnings.extend(of_dependencies);
 
     if let Some(modules) = worker.apps.modules_if_known().filter(|modules| modules.count() > 0) {
-        found.verdict.warnings.extend(unknown_modules(script, &modules));
+        let starts_bare = script.contains("module purge")
+            || worker.account.login_environment().await.get("LOADEDMODULES").is_none_or(|loaded| loaded.is_empty());
+        found.verdict.warnings.extend(unknown_modules(script, &modules, starts_bare));
     }
     // bash gets the command from a login's environment, which it is not in for users of another shell.
     if script::interpreter(script) == Some(("bash", false)) && !software::modules(script).is_empty() {
@@ -61,6 +69,24 @@ pub async fn survey(worker: &Worker, script: &str, workdir: &UserPath) -> Result
         found.verdict.warnings.extend(software::lacks_module_command(script).filter(|_| !has_command));
     }
     Ok(found)
+}
+
+/// Depending on its settings and its memory, Slurm refuses such a job, starts it at once, or lets it wait for ever.
+async fn lost_dependency(worker: &Worker, text: Option<&str>) -> Option<Finding> {
+    let conditions = dependency::parse(text?)?;
+    for condition in conditions.iter().take(MOST_LOOKED_UP) {
+        let Ok(id) = condition.job.parse::<JobId>() else { continue };
+        let message = match look_up(worker, &id, LATELY).await.ok()? {
+            None => format!("There is no job {id} that you can see, so this one may start at once or be refused."),
+            Some(job) if job.state.is_final() && !condition.allows(job.state.as_str() == "completed") => {
+                format!("Job {id} is over ({}), so this one may wait for ever.", job.state.label().to_lowercase())
+            }
+            Some(_) => continue,
+        };
+        let fix = (conditions.len() == 1).then(|| Fix::removing("dependency"));
+        return Some(Finding::new(Field::Dependency, message).with_fix(fix));
+    }
+    None
 }
 
 pub async fn create(folders: Vec<PathBuf>) -> Result<(), Problem> {
@@ -146,7 +172,7 @@ fn is_of_this_machine(folder: &Path, home: &Path) -> bool {
             || is_on(&existing, &ON_DISK) && !is_on(home, &ON_DISK))
 }
 
-fn unknown_modules(script: &str, modules: &Modules) -> Vec<Finding> {
+fn unknown_modules(script: &str, modules: &Modules, starts_bare: bool) -> Vec<Finding> {
     const MOST: usize = 3;
     if script.contains("module use") || script.contains("MODULEPATH") {
         return Vec::new();
@@ -154,7 +180,7 @@ fn unknown_modules(script: &str, modules: &Modules) -> Vec<Finding> {
     let finding = |(index, name): (usize, &str)| {
         let (message, meant, verb) = match modules.named(name) {
             // A module that was loaded before it may have brought what it needs.
-            Some(known) if index == 0 && !known.needs().is_empty() && script.contains("module purge") => {
+            Some(known) if index == 0 && !known.needs().is_empty() && starts_bare => {
                 (format!("Module {name} can be loaded only after {}.", list(known.needs())), Some(known), "Load")
             }
             // The spider does not list hidden versions.

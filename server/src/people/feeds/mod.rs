@@ -53,8 +53,7 @@ pub(super) struct Feeds {
     history_failed: Mutex<Option<Instant>>,
     ended: Mutex<Ended>,
     accounting: Shelf<ReadAccounting, Option<Vec<Job>>, 3>,
-    /// What accounting said, the jobs of the last day, and the list that was last made of the two.
-    merged: Mutex<(Arc<Option<Vec<Job>>>, Jobs, Jobs)>,
+    merged: Mutex<Merged>,
     tiles: Cached<Arc<TileList>>,
     was_told_stale: AtomicBool,
     /// A page has shown everyone's jobs since they last changed.
@@ -62,6 +61,14 @@ pub(super) struct Feeds {
     /// When they last did something that makes an earlier answer wrong.
     jobs_changed: Mutex<Option<Instant>>,
     cluster_changed: Mutex<Option<Instant>>,
+}
+
+/// The history that was last made, with the two lists that it was made of.
+#[derive(Default)]
+struct Merged {
+    recorded: Arc<Option<Vec<Job>>>,
+    recent: Jobs,
+    all: Jobs,
 }
 
 type Answer<T> = Result<(T, Option<Stale>), Problem>;

@@ -101,12 +101,12 @@ async fn history(person: &Arc<Person>, range: ReadAccounting, polled: Option<Fre
     let person = person.clone();
     let merge = move || {
         let mut merged = lock(&person.feeds.merged);
-        if !Arc::ptr_eq(&merged.0, &recorded) || !Arc::ptr_eq(&merged.1, &recent) {
+        if !Arc::ptr_eq(&merged.recorded, &recorded) || !Arc::ptr_eq(&merged.recent, &recent) {
             let mut jobs: Vec<_> = recent.iter().filter(|job| job.was_queued_between(from, to)).cloned().collect();
             add_ended(&mut jobs, recorded.as_deref().unwrap_or_default());
-            *merged = (recorded, recent, in_display_order(jobs).into());
+            *merged = super::Merged { recorded, recent, all: in_display_order(jobs).into() };
         }
-        Ok(merged.2.clone())
+        Ok(merged.all.clone())
     };
     Ok(Found { jobs: blocking(merge).await?, stale, is_partial })
 }
