@@ -33,6 +33,10 @@ async function inShell(command: string): Promise<number> {
   return (end - start) * 1000;
 }
 
+/** Looks at each frame. Playwright's own way needs `eval`, which the page forbids. */
+const drawn = (page: Page, condition: string) =>
+  page.evaluate(`new Promise(function look(done) { ${condition} ? done() : requestAnimationFrame(() => look(done)) })`);
+
 async function fillQueue(): Promise<void> {
   for (let array = 0; array < ARRAYS; array++) {
     const options = [`-J${unique(pick("fit", "Sweep", "md"))}`, `-p${pick("compute", "gpu")}`, `--array=1-${TASKS}`];
@@ -66,22 +70,19 @@ async function submitting(site: Site, ada: Visitor, page: Page, setting: string)
     await page.goto(`${site.url}/jobs`);
     await socket;
     return milliseconds(() =>
-      Promise.all([
-        submit(name),
-        page.waitForFunction(`document.querySelector("tbody").innerText.includes("${name}")`),
-      ]),
+      Promise.all([submit(name), drawn(page, `document.querySelector("main").innerText.includes("${name}")`)]),
     );
   };
   const clicked = async () => {
     const name = unique("clicked");
     await page.goto(`${site.url}/jobs/new`);
     await page.getByLabel("Script", { exact: true }).fill(script(name));
-    const submitted = `document.querySelector("h1").innerText.includes("${name}")`;
+    const submitted = `document.querySelector("h1")?.innerText.includes("${name}")`;
     return milliseconds(() =>
       page
         .getByRole("button", { name: "Submit", exact: true })
         .dispatchEvent("click")
-        .then(() => page.waitForFunction(submitted)),
+        .then(() => drawn(page, submitted)),
     );
   };
   const [inList, onPage] = await alternate(7, listed, clicked);
@@ -129,12 +130,10 @@ export const queue: SiteBench = async (site, page) => {
   await page.goto(`${site.url}/jobs?scope=all`);
   await socket;
   const resort = async () => {
-    const first = `document.querySelector("tbody th").innerText`;
+    const first = `document.querySelector("tbody th")?.innerText`;
     const before = JSON.stringify(await page.evaluate(first));
     const heading = page.locator("thead a").first();
-    return milliseconds(() =>
-      heading.dispatchEvent("click").then(() => page.waitForFunction(`${first} !== ${before}`)),
-    );
+    return milliseconds(() => heading.dispatchEvent("click").then(() => drawn(page, `${first} !== ${before}`)));
   };
   const [inBrowser] = await alternate(9, resort);
 
