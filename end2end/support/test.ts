@@ -74,7 +74,7 @@ export const test = base.extend<Options & Fixtures>({
 });
 
 export async function goTo(page: Page, name: string): Promise<void> {
-  await page.getByRole("navigation").getByRole("link", { name }).click();
+  await page.getByRole("navigation", { name: "Pages of Portico" }).getByRole("link", { name }).click();
 }
 
 export async function confirm(page: Page, question: string | RegExp, answer: string): Promise<void> {

@@ -31,7 +31,7 @@ test("a script from Windows is opened as a clean copy, and the earlier draft can
   await button(home, "Bring it back").click();
   await expect(field(home, "Name")).toHaveValue("unsaved");
   await button(home, "Bring it back").click();
-  await expect(field(home, "Time limit")).toHaveValue("5 min");
+  await expect(field(home, "Time limit")).toHaveValue("5 minutes");
 });
 
 test("each classic slip is pointed out and mended in a click", async ({ home, portal }) => {

@@ -26,7 +26,9 @@ test("pages come alive, move between each other without loading, and ask no othe
   for (const name of ["Files", "Jobs", "Apps", "Terminal", "Cluster", "Home"]) {
     await goTo(home, name);
     await expect(home).toHaveTitle(new RegExp(`${name} · Portico`));
-    await expect(home.getByRole("navigation").getByRole("link", { name })).toHaveAttribute("aria-current", "page");
+    await expect(
+      home.getByRole("navigation", { name: "Pages of Portico" }).getByRole("link", { name }),
+    ).toHaveAttribute("aria-current", "page");
   }
   expect(requests.filter((request) => request.startsWith("document") || !request.endsWith(portal.url))).toEqual([]);
 });

@@ -29,7 +29,7 @@ test("the form shows limits, what is free and the cost, names the limit that is 
   await expect(button(home, "Submit")).toBeDisabled();
 
   await button(home, "Use QoS medium").click();
-  await expect(field(home, "GPUs")).toHaveAccessibleDescription("Up to 4");
+  await expect(field(home, "GPUs")).toHaveAccessibleDescription("Up to 2");
   await button(home, "Submit").click();
   await expect(home.getByRole("log")).toHaveText("Hello from g1");
   await expect(region(home, "Details")).toContainText("2 × RTX A4000");

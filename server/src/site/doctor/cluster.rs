@@ -95,7 +95,7 @@ async fn check_tiles(report: &mut Report, worker: &Worker) {
         Ok(list) => list,
         Err(problem) => return report.fail("Launching", problem, "Mend what failed above first."),
     };
-    for tile in &list.tiles {
+    for tile in list.tiles.iter().map(|tile| tile.settled(&[], &[])) {
         match &tile.offer {
             Some(offer) => report.fine(&tile.title, [&offer.resources[..], &offer.place].concat().join(", ")),
             None => report.warn(
